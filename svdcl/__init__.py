@@ -1,0 +1,1 @@
+"""Benchmark continual learning under a memory budget."""

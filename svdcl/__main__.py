@@ -1,0 +1,3 @@
+from svdcl.cli import main
+
+main()

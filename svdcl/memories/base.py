@@ -1,0 +1,170 @@
+"""The memory seam: what every way of remembering offers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import ClassVar, Generic, Self, TypeVar
+
+import torch
+from pydantic import model_validator
+from torch import Tensor
+
+from svdcl.batch import Batch, Layout
+from svdcl.errors import BudgetError
+from svdcl.memories.sources import Source
+from svdcl.options import Bytes, Options
+
+Stored = dict[str, Tensor]
+OptionsT = TypeVar("OptionsT", bound=Options)
+CPU = torch.device("cpu")
+DEFAULT_BUDGET = 8000
+
+
+def size(stored: Mapping[str, Tensor]) -> int:
+    """The bytes that count: every tensor's content, without names or shapes."""
+    return sum(tensor.nbytes for tensor in stored.values())
+
+
+def nest(prefix: object, stored: Mapping[str, Tensor]) -> Stored:
+    return {f"{prefix}/{name}": tensor for name, tensor in stored.items()}
+
+
+def unnest(stored: Mapping[str, Tensor]) -> dict[str, Stored]:
+    groups: dict[str, Stored] = {}
+    for key, tensor in stored.items():
+        prefix, name = key.split("/", 1)
+        groups.setdefault(prefix, {})[name] = tensor
+    return groups
+
+
+class BudgetOptions(Options):
+    """For a memory that makes the best of a number of bytes."""
+
+    budget: Bytes | None = None
+    budget_total: Bytes | None = None
+
+    @model_validator(mode="after")
+    def _one_size(self) -> Self:
+        if self.budget is not None and self.budget_total is not None:
+            raise ValueError("give budget or budget-total, not both")
+        return self
+
+    def per_task(self, layout: Layout) -> int:
+        if self.budget_total is not None:
+            return self.budget_total // layout.tasks
+        return DEFAULT_BUDGET if self.budget is None else self.budget
+
+    def checked(self, layout: Layout, smallest: int) -> Self:
+        """These options with the default filled in, unless a task would get under `smallest` bytes."""
+        if self.per_task(layout) < smallest:
+            if self.budget_total is not None:
+                raise BudgetError(self.budget_total, smallest * layout.tasks)
+            raise BudgetError(self.per_task(layout), smallest)
+        return self if self.budget_total is not None else self.replace(budget=self.per_task(layout))
+
+
+class Memory(ABC, Generic[OptionsT]):
+    """Remembers past data. Its size is that of `state()`, and replay depends on nothing else."""
+
+    Options: ClassVar[type[Options]] = Options
+
+    def __init__(self, options: OptionsT, layout: Layout, device: torch.device = CPU) -> None:
+        self.options, self.layout, self.device = options, layout, device
+
+    @classmethod
+    def resolve(cls, options: OptionsT, layout: Layout) -> OptionsT:
+        """Work out the options that depend on the data, and refuse what cannot work, before training."""
+        return options
+
+    @property
+    @abstractmethod
+    def empty(self) -> bool: ...
+
+    @abstractmethod
+    def draw(self, count: int, rng: torch.Generator) -> Batch:
+        """A replay batch from all tasks."""
+
+    @abstractmethod
+    def examples(self, per_class: int, rng: torch.Generator) -> Batch:
+        """Every example held or, from a generator, `per_class` samples of each class."""
+
+    @abstractmethod
+    def end_task(self, data: Batch, rng: torch.Generator) -> None:
+        """Learn from the task that has just been trained."""
+
+    @abstractmethod
+    def state(self) -> Stored: ...
+
+    @abstractmethod
+    def load(self, state: Stored) -> None: ...
+
+    def bytes_per_task(self) -> int:
+        return -(-size(self.state()) // self.layout.tasks)
+
+    def facts(self) -> dict[str, int]:
+        """Figures for the record, which keeps the largest value of each."""
+        return {}
+
+
+class TaskMemory(Memory[OptionsT]):
+    """Encodes each task once, at its end. Being frozen in between, it can be drawn from far ahead."""
+
+    def __init__(self, options: OptionsT, layout: Layout, device: torch.device = CPU) -> None:
+        super().__init__(options, layout, device)
+        self.stored: list[Stored] = []
+        self.sources: list[Source] = []
+        self._merged: Source | None = None
+        self._fit_images = 0
+
+    def fit_size(self) -> int:
+        """The most examples that `encode` is shown."""
+        return 1000
+
+    @abstractmethod
+    def encode(self, data: Batch, rng: torch.Generator) -> Stored:
+        """Turn a task's examples, shuffled and on the CPU, into the tensors to keep."""
+
+    @abstractmethod
+    def decode(self, stored: Stored) -> Source:
+        """Rebuild a source of replay from those tensors alone."""
+
+    @property
+    def empty(self) -> bool:
+        return not self.sources
+
+    @property
+    def merged(self) -> Source:
+        if self._merged is None:
+            self._merged = self.sources[0].merge(self.sources).to(self.device)
+        return self._merged
+
+    def draw(self, count: int, rng: torch.Generator) -> Batch:
+        return self.merged.draw(count, rng)
+
+    def examples(self, per_class: int, rng: torch.Generator) -> Batch:
+        return self.merged.examples(per_class, rng)
+
+    def end_task(self, data: Batch, rng: torch.Generator) -> None:
+        shown = data.sample(self.fit_size(), rng).to(CPU)
+        self._fit_images = len(shown)
+        self._add(self.encode(shown, rng))
+
+    def state(self) -> Stored:
+        return {key: t for task, stored in enumerate(self.stored) for key, t in nest(task, stored).items()}
+
+    def load(self, state: Stored) -> None:
+        self.stored, self.sources = [], []
+        tasks = unnest(state)
+        for task in range(len(tasks)):
+            self._add(tasks[str(task)])
+
+    def bytes_per_task(self) -> int:
+        return max(map(size, self.stored), default=0)
+
+    def facts(self) -> dict[str, int]:
+        working = sum(source.nbytes for source in self.sources)
+        return {"working_bytes": working, "fit_images": self._fit_images}
+
+    def _add(self, stored: Stored) -> None:
+        self.stored.append(stored)
+        self.sources.append(self.decode(stored))
+        self._merged = None

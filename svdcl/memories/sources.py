@@ -1,0 +1,103 @@
+"""What stored bytes decode to: a bank of examples, or a mixture of low-rank normals."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+from typing import Self
+
+import torch
+from torch import Tensor
+from torch.nn.functional import embedding_bag, pad
+
+from svdcl.batch import Batch, join
+
+
+@dataclass(frozen=True)
+class Source(ABC):
+    """Weighted parts, each of one class. labels: (K,) int64.  weights: (K,), on any scale."""
+
+    labels: Tensor
+    weights: Tensor
+
+    @abstractmethod
+    def realise(self, parts: Tensor, rng: torch.Generator) -> Tensor:
+        """One input (N, *shape) from each of `parts` (N,)."""
+
+    @classmethod
+    @abstractmethod
+    def merge(cls, sources: Sequence[Self]) -> Self:
+        """One source that picks among `sources` uniformly, so that a draw costs the same for any number."""
+
+    def draw(self, count: int, rng: torch.Generator, label: int | None = None) -> Batch:
+        weights = self.weights if label is None else self.weights * (self.labels == label)
+        edges = weights.cumsum(0, dtype=torch.float64)
+        points = torch.rand(count, generator=rng, device=edges.device, dtype=torch.float64) * edges[-1]
+        parts = torch.searchsorted(edges[:-1], points, right=True)
+        return Batch(self.realise(parts, rng), self.labels.index_select(0, parts))
+
+    def examples(self, per_class: int, rng: torch.Generator) -> Batch:
+        """A fixed set that stands for the whole source."""
+        return join(*(self.draw(per_class, rng, label) for label in self.labels.unique().tolist()))
+
+    def to(self, device: torch.device) -> Self:
+        return replace(self, **{name: tensor.to(device) for name, tensor in self._tensors().items()})
+
+    @property
+    def nbytes(self) -> int:
+        return sum(tensor.nbytes for tensor in self._tensors().values())
+
+    def _tensors(self) -> dict[str, Tensor]:
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        return {name: value for name, value in values.items() if isinstance(value, Tensor)}
+
+
+def pooled(sources: Sequence[Source]) -> tuple[Tensor, Tensor]:
+    """The labels and weights of all parts, with each source weighing the same."""
+    weights = [source.weights / source.weights.sum() for source in sources]
+    return torch.cat([source.labels for source in sources]), torch.cat(weights)
+
+
+@dataclass(frozen=True)
+class Bank(Source):
+    """Examples, drawn with replacement. x: (K, *shape)."""
+
+    x: Tensor
+
+    @classmethod
+    def of(cls, x: Tensor, y: Tensor) -> Self:
+        return cls(y.long(), torch.ones(len(y)), x)
+
+    @classmethod
+    def merge(cls, sources: Sequence[Self]) -> Self:
+        return cls(*pooled(sources), torch.cat([source.x for source in sources]))
+
+    def realise(self, parts: Tensor, rng: torch.Generator) -> Tensor:
+        return self.x.index_select(0, parts)
+
+    def examples(self, per_class: int, rng: torch.Generator) -> Batch:
+        return Batch(self.x, self.labels)
+
+
+@dataclass(frozen=True)
+class Mixture(Source):
+    """Normals of low rank. table: (K, 1 + r, P) holds each one's mean, then its r scaled directions."""
+
+    table: Tensor
+    shape: tuple[int, ...]
+    clip: bool = False  # to [0, 1]
+
+    @classmethod
+    def merge(cls, sources: Sequence[Self]) -> Self:
+        depth = max(source.table.shape[1] for source in sources)
+        tables = [pad(source.table, (0, 0, 0, depth - source.table.shape[1])) for source in sources]
+        labels, weights = pooled(sources)
+        return replace(sources[0], labels=labels, weights=weights, table=torch.cat(tables))
+
+    def realise(self, parts: Tensor, rng: torch.Generator) -> Tensor:
+        depth = self.table.shape[1]
+        noise = torch.randn(len(parts), depth, generator=rng, device=parts.device)
+        noise[:, 0] = 1
+        rows = parts[:, None] * depth + torch.arange(depth, device=parts.device)
+        # A weighted bag sums each sample's rows without first gathering a copy of them.
+        x = embedding_bag(rows, self.table.flatten(0, 1), per_sample_weights=noise, mode="sum")
+        return (x.clamp_(0, 1) if self.clip else x).view(-1, *self.shape)

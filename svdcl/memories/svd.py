@@ -1,0 +1,71 @@
+"""The SVD generator of Lamers et al.: one low-rank normal per task and class."""
+
+import torch
+from pydantic import PositiveInt
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from svdcl.batch import Batch, as_float
+from svdcl.memories.base import Stored, TaskMemory, nest, unnest
+from svdcl.memories.sources import Mixture
+from svdcl.options import Options
+
+
+class SvdOptions(Options):
+    rank: PositiveInt = 5
+    samples: PositiveInt = 1000
+
+
+def leading_directions(x: Tensor, rank: int) -> Tensor:
+    """The top right singular vectors (r, P) of x (N, P), not centred; fewer if x has a lower rank."""
+    x = x.double()
+    wide = len(x) <= x.shape[1]
+    # The smaller Gram matrix has the same spectrum, and is far quicker to factor than x.
+    energy, vectors = torch.linalg.eigh(x @ x.T if wide else x.T @ x)
+    kept = min(rank, max(1, int((energy > energy[-1] * 1e-12).sum())))
+    leading: Tensor = vectors[:, -kept:].flip(1).T
+    directions = normalize(leading @ x, dim=1) if wide else leading
+    signs = torch.where(directions.sum(1, keepdim=True) < 0, -1, 1)  # LAPACK's choice is arbitrary
+    return (directions * signs).float().contiguous()
+
+
+def fit_class(x: Tensor, rank: int) -> Stored:
+    """Keep the basis (r, P) of x (N, P), and the mean (r,) and covariance (r, r) of its coefficients."""
+    basis = leading_directions(x, rank)
+    coefficients = x @ basis.T
+    covariance = torch.atleast_2d(torch.cov(coefficients.T, correction=int(len(x) > 1)))
+    return {"basis": basis, "mean": coefficients.mean(0), "covariance": covariance}
+
+
+def decode_classes(classes: dict[int, Stored], shape: tuple[int, ...]) -> Mixture:
+    """One equally likely normal for each of `fit_class`'s results."""
+    normals = []
+    for label, fitted in sorted(classes.items()):
+        # Unlike Cholesky's, this square root exists for a singular covariance.
+        variances, axes = torch.linalg.eigh(fitted["covariance"].double())
+        root = (axes * variances.clamp(min=0).sqrt()) @ axes.T
+        table = torch.cat([fitted["mean"][None], root.float()]) @ fitted["basis"]
+        normals.append(Mixture(torch.tensor([label]), torch.ones(1), table[None], shape))
+    return Mixture.merge(normals)
+
+
+class SvdMemory(TaskMemory[SvdOptions]):
+    """The paper's generator: a rank-r normal per class, in float32."""
+
+    Options = SvdOptions
+
+    def fit_size(self) -> int:
+        return self.options.samples
+
+    def encode(self, data: Batch, rng: torch.Generator) -> Stored:
+        x, stored = as_float(data.x).flatten(1), {}
+        for label in data.y.unique().tolist():
+            stored |= nest(label, fit_class(x[data.y == label], self.options.rank))
+        return stored
+
+    def decode(self, stored: Stored) -> Mixture:
+        return decode_classes({int(label): fit for label, fit in unnest(stored).items()}, self.layout.shape)
+
+    def facts(self) -> dict[str, int]:
+        ranks = [len(fit["mean"]) for stored in self.stored for fit in unnest(stored).values()]
+        return super().facts() | {"effective_rank": max(ranks, default=0)}

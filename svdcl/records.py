@@ -1,0 +1,165 @@
+"""Result files: one record per run, and one manifest per suite."""
+
+import gzip
+import hashlib
+import json
+import zlib
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from functools import cached_property
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BaseModel, Field, FiniteFloat, TypeAdapter, ValidationError, model_validator
+
+from svdcl.errors import InputError, log
+from svdcl.files import write_atomically
+
+FORMAT_VERSION = 1
+BUNDLE_SUFFIX = ".jsonl.gz"
+Fraction = Annotated[float, Field(ge=0, le=1)]
+
+
+def cell_key(config: Mapping[str, Any], data_fingerprint: str) -> str:
+    """Identify a table cell. Runs share one only if all their settings and their data agree."""
+    # The fingerprint stands for the data, so that renaming a file does not make new runs.
+    settings = {key: value for key, value in config.items() if key != "dataset" and value is not None}
+    return hashlib.sha256(json.dumps([settings, data_fingerprint], sort_keys=True).encode()).hexdigest()[:16]
+
+
+class Seconds(BaseModel):
+    training: FiniteFloat = 0
+    memory: FiniteFloat = 0
+    evaluation: FiniteFloat = 0
+
+    @property
+    def total(self) -> float:
+        return self.training + self.memory + self.evaluation
+
+
+class Outcome(BaseModel):
+    """What training has measured so far. Accuracies are fractions."""
+
+    accuracy_matrix: list[list[Fraction]] = []  # row k: tasks 0..k after task k
+    task_il_matrix: list[list[Fraction]] = []  # Class-IL only: the same, given each image's task
+    accuracy_untrained: list[Fraction] = []
+    accuracy_before: list[Fraction] = []  # each task, just before its training
+    curve: list[Fraction] = []  # after each epoch, the mean over the tasks seen
+    steps: int = 0
+    bytes_per_task: int = 0
+    bytes_total: int = 0
+    memory: dict[str, int] = {}  # working_bytes, fit_images, effective_rank: whichever apply
+    seconds: Seconds = Field(default_factory=Seconds)
+    error: str | None = None  # why the run failed
+
+
+class Record(Outcome):
+    kind: Literal["record"] = "record"
+    format_version: Literal[1]
+    method: str  # as the user wrote it
+    config: dict[str, Any]
+    seed: int
+    data_fingerprint: str
+    code_fingerprint: str
+    versions: dict[str, str]
+    device: str
+    finished: datetime
+
+    @model_validator(mode="after")
+    def _check_whole(self) -> Self:
+        if not {"dataset", "split", "model", "rule", "tasks"} <= self.config.keys():
+            raise ValueError("its config is incomplete")
+        lengths = [len(row) for row in self.accuracy_matrix]
+        whole = self.curve and len(lengths) == self.config["tasks"]
+        if self.error is None and not (whole and lengths == list(range(1, len(lengths) + 1))):
+            raise ValueError("its accuracy matrix is incomplete")
+        return self
+
+    @cached_property
+    def cell(self) -> str:
+        return cell_key(self.config, self.data_fingerprint)
+
+
+class Entry(BaseModel):
+    """One cell that a suite asks for, whether or not it has been run."""
+
+    cell: str | None  # None where it cannot be run: a budget too small, or no data
+    dataset: str
+    split: str
+    model: str
+    method: str
+    label: str | None = None
+    group: str | None = None  # cells compete within their column and group
+    reference: bool = False  # shown for scale, and never competing
+    seeds: list[int]
+
+
+class Manifest(BaseModel):
+    """How a suite lays its records out. It is kept apart because suites share records."""
+
+    kind: Literal["manifest"] = "manifest"
+    format_version: Literal[1]
+    suite: str
+    title: str | None = None
+    note: str | None = None  # ends the caption, for instance to say that the protocol is reduced
+    entries: list[Entry]
+
+
+_DOCUMENT: TypeAdapter[Record | Manifest] = TypeAdapter(
+    Annotated[Record | Manifest, Field(discriminator="kind")]
+)
+
+
+@dataclass
+class Results:
+    records: list[Record] = field(default_factory=list)
+    manifests: list[Manifest] = field(default_factory=list)
+
+
+def write(path: Path, document: Record | Manifest) -> None:
+    write_atomically(path, document.model_dump_json().encode() + b"\n")
+
+
+def write_bundle(path: Path, documents: Iterable[Record | Manifest]) -> None:
+    """Keep many records and manifests in one small file, which reads like a folder of them."""
+    lines = "".join(document.model_dump_json() + "\n" for document in documents)
+    write_atomically(path, gzip.compress(lines.encode(), mtime=0))
+
+
+def read(*paths: Path) -> Results:
+    """Read every record and manifest under `paths`, naming and passing over any other JSON file."""
+    results = Results()
+    for file in _files(paths):
+        try:
+            content = file.read_bytes()
+            bundled = file.name.endswith(BUNDLE_SUFFIX)
+            texts = gzip.decompress(content).splitlines() if bundled else [content]
+            documents = [_DOCUMENT.validate_json(text) for text in texts]
+        except (ValidationError, OSError, EOFError, zlib.error) as error:
+            log.warning("skipped %s: %s", file, _why_unreadable(error))
+            continue
+        results.records += [document for document in documents if isinstance(document, Record)]
+        results.manifests += [document for document in documents if isinstance(document, Manifest)]
+    return results
+
+
+def _files(paths: Iterable[Path]) -> Iterator[Path]:
+    for path in paths:
+        if path.is_dir():
+            yield from sorted(file for file in path.rglob("*") if file.name.endswith((".json", BUNDLE_SUFFIX)))
+        elif path.exists():
+            yield path
+        else:
+            raise InputError(f"{path} does not exist; give a results folder that `svdcl run --out` wrote")
+
+
+def _why_unreadable(error: Exception) -> str:
+    if not isinstance(error, ValidationError):
+        return str(error)
+    problem = error.errors()[0]
+    if problem["type"] == "json_invalid":
+        return "it is truncated or not JSON"
+    if problem["loc"][-1:] == ("format_version",) and problem["type"] == "literal_error":
+        return f"it has format version {problem['input']}; upgrade svdcl to read it"
+    return "it is not a whole svdcl record"
