@@ -1,1 +1,3 @@
 """Benchmark continual learning under a memory budget."""
+
+__version__ = "0.1.0"

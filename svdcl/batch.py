@@ -30,7 +30,7 @@ class Batch:
 
     def sample(self, count: int, rng: torch.Generator) -> "Batch":
         """Up to `count` different examples."""
-        return self.take(torch.randperm(len(self), generator=rng)[:count].to(self.y.device))
+        return self.take(torch.randperm(len(self), generator=rng, device=rng.device)[:count].to(self.y.device))
 
     def to(self, device: torch.device | str) -> "Batch":
         logits = None if self.logits is None else self.logits.to(device)
@@ -62,6 +62,7 @@ class Layout:
     classes: int  # in the network's head
     task_classes: int  # the most in one task
     tasks: int
+    logits: bool = False  # whether each stored example keeps its logits
 
     @property
     def pixels(self) -> int:
@@ -77,4 +78,4 @@ class Layout:
 
     @property
     def example_bytes(self) -> int:
-        return self.pixels * self.dtype.itemsize + label_bytes(self.classes)
+        return self.pixels * self.dtype.itemsize + label_bytes(self.classes) + 4 * self.classes * self.logits

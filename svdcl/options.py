@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Annotated, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, ValidationInfo, field_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
 
 from svdcl.budget import parse_bytes
 from svdcl.errors import InputError
@@ -14,15 +14,7 @@ Bytes = Annotated[int, BeforeValidator(parse_bytes)]
 class Options(BaseModel):
     """Subclass this with typed fields; users set them as `method:field=value`."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
-
-    @field_validator("*", mode="before")
-    @classmethod
-    def _refuse_stray_booleans(cls, value: object, info: ValidationInfo) -> object:
-        # YAML reads `yes` and `on` as true, which would otherwise pass for the number 1.
-        if isinstance(value, bool) and cls.model_fields[str(info.field_name)].annotation is not bool:
-            raise ValueError("true and false have no meaning here")
-        return value
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
 
     @classmethod
     def parse(cls, values: Mapping[str, object]) -> Self:
@@ -38,10 +30,10 @@ class Options(BaseModel):
 
 def explain(error: ValidationError) -> str:
     problem = error.errors()[0]
-    reason = problem["msg"].removeprefix("Value error, ")
+    reason = problem["msg"].removeprefix("Value error, ").replace("Input should", "it should")
     if not problem["loc"]:
         return reason
-    return f"{flag(str(problem['loc'][0]))}={problem['input']}: {reason[0].lower()}{reason[1:]}"
+    return f"bad {flag(str(problem['loc'][0]))} '{problem['input']}': {reason}"
 
 
 def flag(field: str) -> str:

@@ -1,0 +1,111 @@
+"""Which examples make each task, and how they are changed and labelled."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from svdcl import names
+from svdcl.config import StreamOptions
+from svdcl.data.dataset import Dataset
+from svdcl.data.holdout import scrambled
+from svdcl.errors import InputError
+from svdcl.options import flag
+
+DEFAULT_TASKS = 10
+_SPLIT_OPTIONS = {"angles": {"rotation"}, "class_groups": {"class", "class-il"}, "class_order": {"class-il"}}
+
+
+@dataclass(frozen=True)
+class Task:
+    labels: dict[int, int]  # the data set's classes in this task, and the label that each gets
+    angle: float = 0
+    permutation: int = 0  # a seed; 0 leaves the inputs in place
+    domain: int | None = None
+
+
+def applicable(options: StreamOptions) -> StreamOptions:
+    """Drop the options that belong to other splits."""
+    return options.replace(**{key: None for key, of in _SPLIT_OPTIONS.items() if options.split not in of})
+
+
+def make_tasks(dataset: Dataset, options: StreamOptions) -> list[Task]:
+    unchanged = {index: index for index in range(len(dataset.classes))}
+    count = options.tasks or DEFAULT_TASKS
+    match options.split:
+        case "rotation":
+            if len(dataset.shape) != 3:
+                raise InputError(
+                    f"{dataset.name} holds flat features, which cannot be rotated; "
+                    "use --split permutation, class, class-il or domains"
+                )
+            angles = options.angles or [20.0 * task for task in range(count)]
+            return _first([Task(unchanged, angle=angle) for angle in angles], options, "angles")
+        case "permutation":
+            return [Task(unchanged, permutation=task) for task in range(count)]
+        case "domains":
+            if not dataset.domains:
+                raise InputError(
+                    f"{dataset.name} has no domains; give a folder laid out as DOMAIN/CLASS/image, "
+                    "or a file with a `domain` array or column"
+                )
+            return _first([Task(unchanged, domain=d) for d in range(len(dataset.domains))], options, "domains")
+        case "class":
+            return _shared_head(_given_groups(dataset, options) or _pairs(len(unchanged), options.tasks))
+        case _:
+            return _growing_head(_given_groups(dataset, options) or _partition(len(unchanged), options))
+
+
+def _first(tasks: list[Task], options: StreamOptions, source: str) -> list[Task]:
+    if options.tasks and options.tasks > len(tasks):
+        raise InputError(f"--tasks {options.tasks} asks for more than the {len(tasks)} {source}")
+    return tasks[: options.tasks]
+
+
+def _given_groups(dataset: Dataset, options: StreamOptions) -> list[list[int]] | None:
+    if not options.class_groups:
+        return None
+    for key in ("tasks", "class_order"):
+        if getattr(options, key) not in (None, len(options.class_groups) if key == "tasks" else None):
+            raise InputError(f"--class-groups already fixes the tasks; drop --{flag(key)}")
+
+    def index(name: str) -> int:
+        if name not in dataset.classes and name.isdecimal() and int(name) < len(dataset.classes):
+            if not any(known.isdecimal() for known in dataset.classes):
+                return int(name)
+        known = name if name in dataset.classes else names.match(name, dataset.classes, "class")
+        return dataset.classes.index(known)
+
+    return [[index(name) for name in group] for group in options.class_groups]
+
+
+def _pairs(classes: int, tasks: int | None) -> list[list[int]]:
+    """An even and an odd class per task; each pass over the even ones shifts the odd ones by one."""
+    even, odd = range(0, classes, 2), range(1, classes, 2)
+    count = tasks or len(even) * min(2, len(odd))
+    return [[even[t % len(even)], odd[(t + t // len(even)) % len(odd)]] for t in range(count)]
+
+
+def _partition(classes: int, options: StreamOptions) -> list[list[int]]:
+    """Equal groups in label order or a seeded one; the first takes the remainder."""
+    core50 = 9  # 10 classes, then 5 at a time
+    count = options.tasks or (core50 if classes == 50 else min(classes // 2, DEFAULT_TASKS))
+    if count > classes:
+        raise InputError(f"--tasks {count} asks for more than the {classes} classes")
+    seed = options.class_order
+    order = list(range(classes)) if seed is None else scrambled(classes, seed).tolist()
+    each = classes // count
+    first = classes - each * (count - 1)
+    return [order[:first]] + [order[start : start + each] for start in range(first, classes, each)]
+
+
+def _shared_head(groups: Sequence[Sequence[int]]) -> list[Task]:
+    if len({len(group) for group in groups}) > 1 or any(len(set(g)) < max(2, len(g)) for g in groups):
+        raise InputError("--split class needs groups of one size, each of two or more different classes")
+    return [Task({index: place for place, index in enumerate(group)}) for group in groups]
+
+
+def _growing_head(groups: Sequence[Sequence[int]]) -> list[Task]:
+    """Labels count up in order of arrival, so each task owns one run of logits."""
+    order = [index for group in groups for index in group]
+    if len(set(order)) < len(order):
+        raise InputError("in Class-IL a class belongs to one task, but --class-groups repeats one")
+    return [Task({index: order.index(index) for index in group}) for group in groups]

@@ -1,0 +1,112 @@
+"""Raw examples, chosen at each task's end."""
+
+from typing import Annotated, Literal
+
+import torch
+from pydantic import BeforeValidator, PositiveInt
+
+from svdcl import names
+from svdcl.batch import Batch, Layout, join
+from svdcl.budget import Accounting
+from svdcl.errors import InputError
+from svdcl.memories.base import CPU, BudgetOptions, Memory, Stored, TaskMemory
+from svdcl.memories.sources import Bank
+
+DEFAULT_BUFFER = 1000
+DEFAULT_TOTAL = 200
+
+
+def _buffer(value: object) -> object:
+    return names.match(value, ("matched", "matched-bytes"), "buffer") if str(value)[:1].isalpha() and isinstance(value, str) else value
+
+
+class RawOptions(BudgetOptions):
+    buffer: Annotated[PositiveInt | Literal["matched", "matched-bytes"], BeforeValidator(_buffer)] | None = None
+    buffer_total: PositiveInt | None = None
+    rank: PositiveInt | None = None  # of the generator that `matched` refers to
+
+    @property
+    def budgeted(self) -> bool:
+        return self.budget is not None or self.budget_total is not None
+
+    def with_total(self, layout: Layout, item_bytes: int, fixed_bytes: int = 0) -> "RawOptions":
+        """Resolve the size of a buffer that serves the whole stream."""
+        if self.buffer is not None:
+            raise InputError("this method keeps one buffer for the whole stream; give buffer-total, not buffer")
+        if not self.budgeted:
+            return self.replace(buffer_total=self.buffer_total or DEFAULT_TOTAL, rank=None)
+        self.checked(layout, -(-(item_bytes + fixed_bytes) // layout.tasks))
+        total = self.budget_total or self.per_task(layout) * layout.tasks
+        return self.replace(buffer_total=(total - fixed_bytes) // item_bytes, rank=None)
+
+
+def pack(examples: Batch, layout: Layout) -> Stored:
+    return {"x": examples.x, "y": examples.y.to(layout.label_dtype)}
+
+
+class TaskBuffer(TaskMemory[RawOptions]):
+    """A fixed number of random examples from each task, as they are."""
+
+    Options = RawOptions
+
+    @classmethod
+    def resolve(cls, options: RawOptions, layout: Layout) -> RawOptions:
+        count = options.buffer or DEFAULT_BUFFER
+        if options.budgeted:
+            count = options.checked(layout, layout.example_bytes).per_task(layout) // layout.example_bytes
+        elif options.buffer_total:
+            if options.buffer_total < layout.tasks:
+                raise InputError(f"buffer-total must be at least {layout.tasks}, one example for each task")
+            return options.replace(rank=None)
+        elif isinstance(count, str):
+            paper = Accounting(layout.pixels, options.rank or 5, layout.task_classes)
+            count = paper.matched_buffer if count == "matched" else paper.bytes // layout.example_bytes
+        return options.replace(buffer=count, rank=None)
+
+    def fit_size(self) -> int:
+        return int(self.options.buffer or (self.options.buffer_total or 0) // self.layout.tasks)
+
+    def encode(self, data: Batch, rng: torch.Generator) -> Stored:
+        return pack(data, self.layout)
+
+    def decode(self, stored: Stored) -> Bank:
+        return Bank.of(stored["x"], stored["y"])
+
+
+class ClassBuffer(Memory[RawOptions]):
+    """Equally many examples of each class seen: those offered first. New classes push out the last ones."""
+
+    Options = RawOptions
+
+    def __init__(self, options: RawOptions, layout: Layout, device: torch.device = CPU) -> None:
+        super().__init__(options, layout, device)
+        self._held: list[Batch] = []
+
+    @classmethod
+    def resolve(cls, options: RawOptions, layout: Layout) -> RawOptions:
+        return options.with_total(layout, layout.example_bytes)
+
+    @property
+    def empty(self) -> bool:
+        return not self._held
+
+    def draw(self, count: int, rng: torch.Generator) -> Batch:
+        (held,) = self._held
+        return held.take(torch.randint(len(held), (count,), generator=rng, device=self.device))
+
+    def examples(self, per_class: int, rng: torch.Generator) -> Batch:
+        return self._held[0]
+
+    def end_task(self, data: Batch, rng: torch.Generator) -> None:
+        offered = join(*self._held, data)
+        place_in_class = torch.empty_like(offered.y)
+        for label in offered.y.unique():
+            members = offered.y == label
+            place_in_class[members] = torch.arange(int(members.sum()), device=self.device)
+        self._held = [offered.take(place_in_class.argsort(stable=True)[: self.options.buffer_total])]
+
+    def state(self) -> Stored:
+        return pack(self._held[0], self.layout) if self._held else {}
+
+    def load(self, state: Stored) -> None:
+        self._held = [Batch(state["x"], state["y"].long()).to(self.device)] if state else []

@@ -1,0 +1,23 @@
+from collections.abc import Sequence
+
+from svdcl.batch import Batch
+from svdcl.methods.base import TINY, ReplayOptions, Rule
+from svdcl.models.network import Network
+
+
+class AGem(Rule[ReplayOptions]):
+    """A-GEM: follow the batch's gradient, less any part that would raise the replay loss."""
+
+    Options = ReplayOptions
+    draws = 1
+    static = True
+
+    def step(self, net: Network, batch: Batch, replay: Sequence[Batch]) -> None:
+        gradient, *references = net.gradients(batch, *replay)
+        for reference in references:
+            overlap = gradient.dot(reference)
+            # A GPU would have to stop to answer the question, so there the clamp decides.
+            if overlap.is_cuda or min(overlap.view(-1).tolist()) < 0:
+                conflict = overlap.neg().clamp(min=0) / reference.dot(reference).clamp(min=TINY)
+                gradient += reference * conflict
+        net.descend(gradient)

@@ -1,0 +1,56 @@
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from pydantic import NonNegativeFloat
+from torch import Tensor
+
+from svdcl.batch import Batch
+from svdcl.memories.base import TaskMemory
+from svdcl.methods.base import Context, Rule
+from svdcl.models.gradient import FlatGradient
+from svdcl.models.network import Network
+from svdcl.options import Options
+
+RIDGE = 1e-3
+SAMPLES_PER_CLASS = 32  # from a generator, for each task's constraint
+
+
+class GemOptions(Options):
+    margin: NonNegativeFloat = 0.5
+
+
+def multipliers(gram: Tensor, overlaps: Tensor, margin: float) -> Tensor:
+    """The v ≥ margin that minimises ½ vᵀ(gram + ridge) v + overlapsᵀv, in float64."""
+    from scipy.optimize import nnls
+
+    quadratic = gram.cpu().double().numpy() + RIDGE * np.eye(len(gram))
+    linear = overlaps.cpu().double().numpy() + margin * quadratic.sum(1)
+    # With v = margin + u and the quadratic as RᵀR, this is least squares over u ≥ 0.
+    energy, axes = np.linalg.eigh(quadratic)
+    roots = np.sqrt(energy.clip(min=RIDGE))
+    excess, _ = nnls(roots[:, None] * axes.T, -(axes.T @ linear) / roots)
+    return torch.from_numpy(excess + margin).to(gram)
+
+
+class Gem(Rule[GemOptions]):
+    """GEM: the nearest step that raises no past task's loss."""
+
+    Options = GemOptions
+    buffer = "per-task"
+
+    def begin_task(self, net: Network, context: Context, data: Batch) -> Batch:
+        assert isinstance(context.memory, TaskMemory)
+        sources = (source.to(context.stream.device) for source in context.memory.sources)
+        self.past = [context.prepare(source.examples(SAMPLES_PER_CLASS, context.rng)) for source in sources]
+        return data
+
+    def step(self, net: Network, batch: Batch, replay: Sequence[Batch]) -> None:
+        gradient, *references = net.gradients(batch, *self.past)
+        if references:
+            overlaps = torch.stack([gradient.dot(reference) for reference in references])
+            if overlaps.min() < 0:
+                rows = torch.stack([reference.flat() for reference in references])
+                weights = multipliers(rows @ rows.T, overlaps, self.options.margin)
+                gradient = FlatGradient(torch.addmv(gradient.flat(), rows.T, weights))
+        net.descend(gradient)

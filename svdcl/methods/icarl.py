@@ -1,0 +1,80 @@
+from collections.abc import Sequence
+
+import torch
+from pydantic import NonNegativeFloat
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from svdcl.batch import Batch, join
+from svdcl.memories.base import nest, unnest
+from svdcl.methods.base import Context, Rule
+from svdcl.models.network import Network
+from svdcl.options import Options
+
+
+class IcarlOptions(Options):
+    weight_decay: NonNegativeFloat = 1e-5  # the loss gains this times ‖θ‖²
+
+
+def herd(features: Tensor, count: int) -> Tensor:
+    """Pick rows one at a time, each bringing the mean of those picked nearest to the mean of all."""
+    mean, energy = features.mean(0), features.square().sum(1)
+    shortfall, picked = torch.zeros_like(mean), []
+    for _ in range(min(count, len(features))):
+        shortfall += mean
+        picked.append(torch.addmv(energy, features, shortfall, alpha=-2).argmin())
+        shortfall -= features[picked[-1]]
+        energy[picked[-1]] = torch.inf
+    return torch.stack(picked)
+
+
+class Icarl(Rule[IcarlOptions]):
+    """iCaRL: distil the last network, herd exemplars, and predict by the nearest exemplar mean."""
+
+    Options = IcarlOptions
+    buffer = "per-class"
+    raw_only = "it herds real examples by their features"
+    class_il_only = "it treats each task's classes as new ones"
+    uncorrectable = "it predicts by the nearest exemplar mean, not by logits"
+
+    def begin_task(self, net: Network, context: Context, data: Batch) -> Batch:
+        self.new = context.stream.labels(context.task)
+        if context.memory.empty:
+            return data
+        self.teacher = net.snapshot()
+        self.teacher.load(unnest(self.state)["teacher"])
+        return join(data, context.memory.examples(0, context.rng))
+
+    def step(self, net: Network, batch: Batch, replay: Sequence[Batch]) -> None:
+        output = net.forward(batch.x)
+        targets = torch.zeros_like(output.logits).scatter_(1, batch.y[:, None], 1)
+        if self.new.start:
+            targets[:, : self.new.start] = self.teacher.logits(batch.x)[:, : self.new.start].sigmoid()
+        slope = (output.logits.sigmoid() - targets) / (len(batch) * self.new.stop)
+        slope[:, self.new.stop :] = 0
+        gradient = output.backward(slope)
+        net.weights.mul_(1 - 2 * net.rate * self.options.weight_decay)
+        net.descend(gradient)
+
+    def memorable(self, net: Network, context: Context, data: Batch) -> Batch:
+        features = self._features(net, context, data)
+        count = max(1, context.memory.options.buffer_total // self.new.stop)
+        members = ((data.y == label).nonzero()[:, 0] for label in data.y.unique())
+        return data.take(torch.cat([rows[herd(features[rows], count)] for rows in members]))
+
+    def end_task(self, net: Network, context: Context, data: Batch) -> None:
+        exemplars = context.memory.examples(0, context.rng)
+        features = self._features(net, context, exemplars)
+        sums = features.new_zeros(context.stream.layout.classes, features.shape[1])
+        self.state = nest("classes", {"means": normalize(sums.index_add_(0, exemplars.y, features))})
+        self.state |= nest("teacher", net.snapshot().state())
+
+    def predict(self, net: Network, x: Tensor) -> Tensor:
+        if not self.state:
+            return net.logits(x)
+        means = self.state["classes/means"]
+        # Between unit vectors the nearest has the largest product; a class with no exemplar never wins.
+        return (normalize(net.infer(x)[1]) @ means.T).masked_fill_(~means.any(1), -2)
+
+    def _features(self, net: Network, context: Context, data: Batch) -> Tensor:
+        return normalize(torch.cat([net.infer(chunk.x)[1] for chunk in context.chunks(data)]))

@@ -1,0 +1,95 @@
+"""The built-in models. Each factory takes the input shape, (C, H, W) or (F,), and the number of classes."""
+
+import math
+from collections.abc import Sequence
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import pad
+
+Shape = tuple[int, ...]
+
+
+def mlp(shape: Shape, classes: int, hidden: Sequence[int] = (200, 200)) -> nn.Module:
+    """A ReLU perceptron, with two hidden layers of 200 unless --hidden says otherwise."""
+    layers: list[nn.Module] = [nn.Flatten()]
+    for inputs, outputs in pairwise([math.prod(shape), *hidden, classes]):
+        layers += [nn.Linear(inputs, outputs), nn.ReLU()]
+    return nn.Sequential(*layers[:-1])
+
+
+def _normed_conv(inputs: int, outputs: int, stride: int = 1, kernel: int = 3) -> list[nn.Module]:
+    return [nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, bias=False), nn.BatchNorm2d(outputs)]
+
+
+class _MeanOver(nn.Module):
+    def __init__(self, *axes: int) -> None:
+        super().__init__()
+        self.axes = axes
+
+    def forward(self, x: Tensor) -> Tensor:
+        return x.mean(self.axes)
+
+
+def cnn(shape: Shape, classes: int) -> nn.Module:
+    """Four BatchNorm convolutions and a linear head: small enough for a CPU."""
+    layers: list[nn.Module] = []
+    for inputs, outputs, stride in [(shape[0], 16, 1), (16, 32, 2), (32, 64, 2), (64, 64, 2)]:
+        layers += [*_normed_conv(inputs, outputs, stride), nn.ReLU(inplace=True)]
+    features = 64 * math.ceil(shape[1] / 8) * math.ceil(shape[2] / 8)
+    return nn.Sequential(*layers, nn.Flatten(), nn.Linear(features, classes))
+
+
+class _ResidualBlock(nn.Module):
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__()
+        stride = 1 if inputs == outputs else 2
+        self.branch = nn.Sequential(
+            *_normed_conv(inputs, outputs, stride), nn.ReLU(inplace=True), *_normed_conv(outputs, outputs)
+        )
+        self.shortcut = nn.Sequential(*(_normed_conv(inputs, outputs, stride, 1) if stride > 1 else []))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return torch.relu_(self.branch(x) + self.shortcut(x))
+
+
+def resnet18(shape: Shape, classes: int) -> nn.Module:
+    """ResNet18 with a 3 x 3 stem and no max-pool."""
+    blocks = [_ResidualBlock(*widths) for widths in pairwise([64, 64, 64, 128, 128, 256, 256, 512, 512])]
+    stem = [*_normed_conv(shape[0], 64), nn.ReLU(inplace=True)]
+    return nn.Sequential(*stem, *blocks, _MeanOver(2, 3), nn.Linear(512, classes))
+
+
+class _Patches(nn.Module):
+    def __init__(self, side: int) -> None:
+        super().__init__()
+        self.side = side
+
+    def forward(self, x: Tensor) -> Tensor:
+        """(N, C, H, W) to (N, patches, C · side²), padded to whole patches."""
+        x = pad(x, (0, -x.shape[3] % self.side, 0, -x.shape[2] % self.side))
+        patches = x.unfold(2, self.side, self.side).unfold(3, self.side, self.side)
+        return patches.permute(0, 2, 3, 1, 4, 5).flatten(3).flatten(1, 2)
+
+
+class _MixerBlock(nn.Module):
+    def __init__(self, patches: int, width: int) -> None:
+        super().__init__()
+        self.before_tokens, self.before_channels = nn.LayerNorm(width), nn.LayerNorm(width)
+        self.tokens = nn.Sequential(nn.Linear(patches, width // 2), nn.GELU(), nn.Linear(width // 2, patches))
+        self.channels = nn.Sequential(nn.Linear(width, 2 * width), nn.GELU(), nn.Linear(2 * width, width))
+
+    def forward(self, x: Tensor) -> Tensor:
+        x = x + self.tokens(self.before_tokens(x).mT.contiguous()).mT
+        mixed: Tensor = x + self.channels(self.before_channels(x))
+        return mixed
+
+
+def mixer(shape: Shape, classes: int) -> nn.Module:
+    """MLP-Mixer with 4 x 4 patches, depth 8 and width 256."""
+    side, depth, width = 4, 8, 256
+    patches = math.ceil(shape[1] / side) * math.ceil(shape[2] / side)
+    embedding = [_Patches(side), nn.Linear(shape[0] * side**2, width)]
+    blocks = [_MixerBlock(patches, width) for _ in range(depth)]
+    return nn.Sequential(*embedding, *blocks, nn.LayerNorm(width), _MeanOver(1), nn.Linear(width, classes))
