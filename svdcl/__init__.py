@@ -1,3 +1,50 @@
 """Benchmark continual learning under a memory budget."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from svdcl.api import compare as compare
+    from svdcl.api import run as run
+    from svdcl.batch import Batch as Batch
+    from svdcl.batch import as_float as as_float
+    from svdcl.batch import join as join
+    from svdcl.errors import InputError as InputError
+    from svdcl.generator import Generator as Generator
+    from svdcl.memories.base import BudgetOptions as BudgetOptions
+    from svdcl.memories.base import TaskMemory as TaskMemory
+    from svdcl.memories.sources import Bank as Bank
+    from svdcl.memories.sources import Mixture as Mixture
+    from svdcl.methods.base import Context as Context
+    from svdcl.methods.base import ReplayOptions as ReplayOptions
+    from svdcl.methods.base import Rule as Rule
+    from svdcl.models.losses import slope_of as slope_of
+    from svdcl.models.network import Network as Network
+    from svdcl.options import Options as Options
+
 __version__ = "0.1.0"
+
+# Imported on first use, so that `svdcl --help` need not wait for torch.
+_PUBLIC = {
+    "api": ("run", "compare"),
+    "batch": ("Batch", "as_float", "join"),
+    "errors": ("InputError",),
+    "generator": ("Generator",),
+    "memories.base": ("BudgetOptions", "TaskMemory"),
+    "memories.sources": ("Bank", "Mixture"),
+    "methods.base": ("Context", "ReplayOptions", "Rule"),
+    "models.losses": ("slope_of",),
+    "models.network": ("Network",),
+    "options": ("Options",),
+}
+
+
+def __getattr__(name: str) -> object:
+    for module, public in _PUBLIC.items():
+        if name in public:
+            return getattr(import_module(f"svdcl.{module}"), name)
+    raise AttributeError(f"module 'svdcl' has no attribute '{name}'")
+
+
+def __dir__() -> list[str]:
+    return [name for public in _PUBLIC.values() for name in public]

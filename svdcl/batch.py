@@ -45,6 +45,15 @@ def join(*batches: Batch) -> Batch:
     return Batch(torch.cat([b.x for b in batches], rows), torch.cat([b.y for b in batches], rows))
 
 
+def class_turns(labels: Tensor) -> Tensor:
+    """An order in which the classes take turns, so that every prefix of it is balanced."""
+    by_class = labels.argsort(stable=True)
+    counts = torch.bincount(labels)
+    starts = (counts.cumsum(0) - counts).repeat_interleave(counts)
+    place_in_class = (torch.arange(len(labels), device=labels.device) - starts)[by_class.argsort()]
+    return place_in_class.argsort(stable=True)
+
+
 def as_float(x: Tensor) -> Tensor:
     return x / 255 if x.dtype == torch.uint8 else x
 

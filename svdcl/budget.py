@@ -48,5 +48,9 @@ class Accounting:
         return 4 * self.entries
 
     @property
+    def byte_compression_factor(self) -> float:
+        return self.compression_factor * self.bytes_per_pixel / 4
+
+    @property
     def byte_matched_buffer(self) -> int:
         return self.bytes // (self.pixels * self.bytes_per_pixel + label_bytes(self.classes))

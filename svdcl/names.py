@@ -1,7 +1,7 @@
 """Match what users type to known names, ignoring case, `-` and `_`."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from svdcl.errors import InputError
 
@@ -23,3 +23,10 @@ def match(name: str, known: Iterable[str], kind: str) -> str:
     hint = f"; did you mean '{spellings[nearest[0]]}'?" if nearest else ""
     choices = f" Choose from {', '.join(spellings.values())}." if 1 < len(spellings) <= 12 else ""
     raise InputError(f"unknown {kind} '{name}'{hint}{choices}")
+
+
+def class_index(name: str, classes: Sequence[str]) -> int:
+    """A class by its name or, where no name is a number, by its place in `classes`."""
+    if name.isdecimal() and not any(map(str.isdecimal, classes)) and (int(name) < len(classes) or not classes):
+        return int(name)
+    return classes.index(name if name in classes else match(name, classes, "class"))

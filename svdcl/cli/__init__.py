@@ -2,19 +2,23 @@
 
 import logging
 import sys
-from importlib.metadata import version
 from typing import Annotated
 
 import typer
 
+from svdcl import __version__
+from svdcl.cli import compare, fit, listing, memory, run, sample
 from svdcl.errors import InputError, log
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+for command in (run.run, compare.compare, memory.memory, fit.fit, sample.sample):
+    app.command()(command)
+app.command("list")(listing.list_names)
 
 
 def _print_version(asked: bool) -> None:
     if asked:
-        print(version("svdcl"))
+        print(__version__)
         raise typer.Exit
 
 
@@ -38,6 +42,8 @@ def main(arguments: list[str] | None = None) -> None:
     log.setLevel(logging.INFO)
     try:
         app(arguments, prog_name="svdcl")
+    except KeyboardInterrupt:
+        sys.exit(130)
     except (InputError, OSError) as error:
         log.error("error: %s", error)
         sys.exit(2)

@@ -1,6 +1,7 @@
 """Find a named data set's files, or download them, and check their content."""
 
 import http.client
+import os
 import shutil
 import urllib.request
 from collections.abc import Callable, Sequence
@@ -29,7 +30,11 @@ class Locator:
 
     @property
     def root(self) -> Path:
-        return self.source.data_dir or cache_dir()
+        return Path(self.source.data_dir or os.environ.get("SVDCL_DATA_DIR") or cache_dir()).expanduser()
+
+    @property
+    def offline(self) -> bool:
+        return self.source.offline or os.environ.get("SVDCL_OFFLINE", "").lower() not in ("", "0", "false")
 
     @property
     def home(self) -> Path:
@@ -46,7 +51,7 @@ class Locator:
             if path and not remote.genuine(path):
                 raise self.impostor(path)
         missing = [remote for remote, path in zip(remotes, found, strict=True) if not path]
-        if missing and self.source.offline:
+        if missing and self.offline:
             raise self._by_hand(missing, f"{self.source.name} was not found, and svdcl is offline")
         return [path or self._download(remote, missing) for remote, path in zip(remotes, found, strict=True)]
 

@@ -1,7 +1,6 @@
 """Load a data set by name or by path."""
 
 from dataclasses import replace
-from functools import lru_cache
 from pathlib import Path
 
 from svdcl import names
@@ -37,7 +36,7 @@ def display_name(identity: str) -> str:
 def load_dataset(source: DataSource) -> Dataset:
     identity = identify(source.name)
     if identity in DATASETS:
-        dataset = _load_named(replace(source, name=identity))
+        dataset = DATASETS[identity](replace(source, name=identity))
     else:
         dataset = assemble(display_name(identity), *_read(Path(identity), source.image_size))
     if source.image_size is None or source.image_size == dataset.shape[1:]:
@@ -46,12 +45,6 @@ def load_dataset(source: DataSource) -> Dataset:
         raise InputError(f"{dataset.name} holds flat features, so --image-size has no meaning for it")
     train, test = (replace(part, x=resize(part.x, source.image_size)) for part in (dataset.train, dataset.test))
     return replace(dataset, train=train, test=test, fingerprint=fingerprint([train, test]))
-
-
-@lru_cache(maxsize=4)
-def _load_named(source: DataSource) -> Dataset:
-    """Checksums fix a named set's content, so it cannot go stale."""
-    return DATASETS[source.name](source)
 
 
 def _read(path: Path, size: Size | None) -> tuple[Examples, Examples | None]:

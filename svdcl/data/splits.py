@@ -66,15 +66,7 @@ def _given_groups(dataset: Dataset, options: StreamOptions) -> list[list[int]] |
     for key in ("tasks", "class_order"):
         if getattr(options, key) not in (None, len(options.class_groups) if key == "tasks" else None):
             raise InputError(f"--class-groups already fixes the tasks; drop --{flag(key)}")
-
-    def index(name: str) -> int:
-        if name not in dataset.classes and name.isdecimal() and int(name) < len(dataset.classes):
-            if not any(known.isdecimal() for known in dataset.classes):
-                return int(name)
-        known = name if name in dataset.classes else names.match(name, dataset.classes, "class")
-        return dataset.classes.index(known)
-
-    return [[index(name) for name in group] for group in options.class_groups]
+    return [[names.class_index(name, dataset.classes) for name in group] for group in options.class_groups]
 
 
 def _pairs(classes: int, tasks: int | None) -> list[list[int]]:

@@ -36,6 +36,18 @@ class Method:
         return any((c.rule, c.memory, c.all_tricks) == name and c.options.items() <= self.options.items() for c in choices)
 
 
+def parse_options(text: str) -> tuple[str, dict[str, object]]:
+    name, _, listed = text.partition(":")
+    options: dict[str, object] = {}
+    for option in filter(None, _NEXT_OPTION.split(listed.strip().rstrip(","))):
+        key, equals, value = option.partition("=")
+        key = key.strip().lower().lstrip("-").replace("-", "_")
+        if not equals or key in options:
+            raise InputError(f"in '{text}', write each option once, as name=value")
+        options[key] = value.strip()
+    return name, options
+
+
 class Registry:
     def __init__(self, plugins: Iterable[Path] = ()) -> None:
         self.rules = {name: Code.of(rule) for name, rule in RULES.items()}
@@ -49,18 +61,11 @@ class Registry:
             self._add_file(path)
 
     def method(self, text: str) -> Method:
-        name, _, listed = text.partition(":")
+        name, options = parse_options(text)
         pairs: dict[str, tuple[str, str | None]] = {rule: (rule, None) for rule in self.rules}
         pairs["er-tricks"] = ("er", None)
         joined = {f"{rule}-{memory}": (rule, memory) for rule in self.rules for memory in self.memories}
         name = names.match(name, joined | pairs, "method")
-        options: dict[str, object] = {}
-        for option in filter(None, _NEXT_OPTION.split(listed.strip().rstrip(","))):
-            key, equals, value = option.partition("=")
-            key = key.strip().lower().lstrip("-").replace("-", "_")
-            if not equals or key in options:
-                raise InputError(f"in '{text}', write each option once, as name=value")
-            options[key] = value.strip()
         return Method(text.strip(), *(joined | pairs)[name], options, all_tricks=name == "er-tricks")
 
     def model(self, text: str, folder: Path = Path()) -> tuple[str, Code]:

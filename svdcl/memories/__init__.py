@@ -3,10 +3,17 @@
 from typing import Any
 
 from svdcl.memories.base import TaskMemory
+from svdcl.memories.codecs import Downscale, Jpeg, Png, Webp
+from svdcl.memories.svd8 import Svd8Memory
 from svdcl.memories.raw import TaskBuffer
 from svdcl.memories.svd import SvdMemory
 
 MEMORIES: dict[str, type[TaskMemory[Any]]] = {
     "raw": TaskBuffer,
     "svd": SvdMemory,
+    "svd8": Svd8Memory,
+    "png": Png,
+    "jpeg": Jpeg,
+    "webp": Webp,
+    "downscale": Downscale,
 }

@@ -6,7 +6,7 @@ import torch
 from pydantic import BeforeValidator, PositiveInt
 
 from svdcl import names
-from svdcl.batch import Batch, Layout, join
+from svdcl.batch import Batch, Layout, class_turns, join
 from svdcl.budget import Accounting
 from svdcl.errors import InputError
 from svdcl.memories.base import CPU, BudgetOptions, Memory, Stored, TaskMemory
@@ -99,11 +99,7 @@ class ClassBuffer(Memory[RawOptions]):
 
     def end_task(self, data: Batch, rng: torch.Generator) -> None:
         offered = join(*self._held, data)
-        place_in_class = torch.empty_like(offered.y)
-        for label in offered.y.unique():
-            members = offered.y == label
-            place_in_class[members] = torch.arange(int(members.sum()), device=self.device)
-        self._held = [offered.take(place_in_class.argsort(stable=True)[: self.options.buffer_total])]
+        self._held = [offered.take(class_turns(offered.y)[: self.options.buffer_total])]
 
     def state(self) -> Stored:
         return pack(self._held[0], self.layout) if self._held else {}

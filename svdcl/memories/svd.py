@@ -16,13 +16,13 @@ class SvdOptions(Options):
     samples: PositiveInt = 1000
 
 
-def leading_directions(x: Tensor, rank: int) -> Tensor:
+def leading_directions(x: Tensor, rank: int, floor: float = 1e-12) -> Tensor:
     """The top right singular vectors (r, P) of x (N, P), not centred; fewer if x has a lower rank."""
     x = x.double()
     wide = len(x) <= x.shape[1]
     # The smaller Gram matrix has the same spectrum, and is far quicker to factor than x.
     energy, vectors = torch.linalg.eigh(x @ x.T if wide else x.T @ x)
-    kept = min(rank, max(1, int((energy > energy[-1] * 1e-12).sum())))
+    kept = min(rank, max(1, int((energy > energy[-1] * floor).sum())))
     leading: Tensor = vectors[:, -kept:].flip(1).T
     directions = normalize(leading @ x, dim=1) if wide else leading
     signs = torch.where(directions.sum(1, keepdim=True) < 0, -1, 1)  # LAPACK's choice is arbitrary

@@ -1,0 +1,1 @@
+"""Records in; statistics, tables and plots out. Nothing here imports torch."""

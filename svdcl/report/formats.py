@@ -1,0 +1,143 @@
+"""Print a table for the terminal, Markdown, LaTeX, CSV or JSON. Users' text stays text in each."""
+
+import csv
+import io
+import json
+import re
+import sys
+import unicodedata
+from collections.abc import Sequence
+from typing import Any
+
+from svdcl.report.table import Table, Text
+
+_LATEX = {character: "\\" + character for character in "_%&#${}"} | {
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "|": r"\textbar{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "[": "{[}",  # after a row's end, either would be read as an argument
+    "*": "{*}",
+    "\n": " ",
+    "±": r"$\pm$",
+    "×": r"$\times$",
+    "†": r"\dag{}",
+    "°": r"$^\circ$",
+    "–": "--",
+    "—": "---",
+    "’": "'",
+}
+_LATEX_LETTERS = re.compile("[ -~À-ÏÑ-ÖØ-Ýß-ïñ-öø-ýÿ]")  # what pdflatex sets with no package
+_GREEK = {"alpha", "beta", "gamma", "delta", "epsilon", "eta", "theta", "mu", "pi", "rho", "sigma", "tau", "xi"}
+WIDEST_PORTRAIT = 75  # characters
+
+
+def render(rows: Sequence[dict[str, Any]], table: Table, style: str) -> str:
+    """Programs get the `rows`, and people the `table`."""
+    if style in ("json", "csv"):
+        return as_json(rows) if style == "json" else as_csv(rows)
+    return {"table": as_terminal, "markdown": as_markdown, "latex": as_latex}[style](table)
+
+
+def as_json(document: object) -> str:
+    return json.dumps(document, indent=1, allow_nan=False)
+
+
+def as_csv(rows: Sequence[dict[str, Any]]) -> str:
+    def field(value: object) -> object:
+        if isinstance(value, list | dict):
+            return json.dumps(value)
+        # A spreadsheet would run this as a formula.
+        return f"'{value}" if isinstance(value, str) and value.startswith(tuple("=+-@\t\r")) else value
+
+    writer = csv.DictWriter(file := io.StringIO(), dict.fromkeys(key for row in rows for key in row), lineterminator="\n")
+    writer.writeheader()
+    writer.writerows({key: field(value) for key, value in row.items()} for row in rows)
+    return file.getvalue().removesuffix("\n")
+
+
+def as_terminal(table: Table) -> str:
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table as Grid
+    from rich.text import Text as Plain
+
+    console = Console(file=sys.stdout)
+    mark = not console.is_terminal  # a pipe cannot show bold
+    grid = Grid(box=box.HORIZONTALS, show_edge=False, pad_edge=False)
+    for place, heading in enumerate(table.header):
+        grid.add_column(Plain(heading), justify="left" if place < table.left_aligned else "right")
+    for section in table.sections:
+        for row in section:
+            grid.add_row(*(Plain.assemble(("*" * (mark and c.bold) + c.text, "bold" * c.bold), c.aside) for c in row))
+        grid.add_section()
+    with console.capture() as capture:
+        console.print(Plain(table.caption.replace("Bold:", "*:") if mark else table.caption))
+    # Too wide a table is left for the terminal to wrap, since cutting it would lose digits.
+    console.width = 10_000
+    with console.capture() as body:
+        console.print(grid)
+    return "\n".join(line.rstrip() for line in f"{body.get()}\n{capture.get()}".splitlines())
+
+
+def escape_markdown(text: str) -> str:
+    return re.sub(r"([\\`*_\[\]|~$&]|<(?!\d))", r"\\\1", text).replace("\n", " ")
+
+
+def as_markdown(table: Table) -> str:
+    from tabulate import tabulate
+
+    def entry(cell: Text) -> str:
+        mark = "**" * cell.bold
+        return f"{mark}{escape_markdown(cell.text)}{mark}{escape_markdown(cell.aside)}"
+
+    rows = [list(map(entry, row)) for section in table.sections for row in section]
+    aligned = ["left" if place < table.left_aligned else "right" for place in range(len(table.header))]
+    grid = tabulate(rows, list(map(escape_markdown, table.header)), "pipe", disable_numparse=True, colalign=aligned)
+    return f"{grid}\n\n{escape_markdown(table.caption)}"
+
+
+def escape_latex(text: str) -> str:
+    def spell(character: str) -> str:
+        if character in _LATEX or _LATEX_LETTERS.match(character):
+            return _LATEX.get(character, character)
+        name = unicodedata.name(character, "").removeprefix("GREEK SMALL LETTER ").lower()
+        return f"$\\{name}$" if name in _GREEK else f"(U+{ord(character):04X})"
+
+    return "".join(map(spell, unicodedata.normalize("NFC", text)))
+
+
+def as_latex(table: Table) -> str:
+    def entry(cell: Text) -> str:
+        text = escape_latex(cell.text)
+        return (rf"\textbf{{{text}}}" if cell.bold else text) + escape_latex(cell.aside)
+
+    def line(cells: Sequence[str]) -> str:
+        return " & ".join(cells) + r" \\"
+
+    headings = [heading.split("\n") for heading in table.header]
+    depth = max(map(len, headings))
+    head = zip(*([""] * (depth - len(lines)) + lines for lines in headings), strict=True)
+    rows = [row for section in table.sections for row in section]
+    width = sum(max(len(cell.text + cell.aside) + 2 for cell in column) for column in zip(*rows, strict=True))
+    wide = width > WIDEST_PORTRAIT
+    body = "\n\\midrule\n".join("\n".join(line(list(map(entry, row))) for row in s) for s in table.sections)
+    lines = [
+        r"% Needs \usepackage{booktabs" + ",graphicx" * wide + "}",
+        r"\begin{table}",
+        r"\centering",
+        rf"\caption{{{escape_latex(table.caption)}}}",
+        # Without graphicx the table is set at its natural width.
+        *[r"\providecommand{\resizebox}[3]{#3}\resizebox{\linewidth}{!}{%"] * wide,
+        rf"\begin{{tabular}}{{{'l' * table.left_aligned}{'r' * (len(table.header) - table.left_aligned)}}}",
+        r"\toprule",
+        *(line(list(map(escape_latex, cells))) for cells in head),
+        r"\midrule",
+        body,
+        r"\bottomrule",
+        r"\end{tabular}" + "}" * wide,
+        r"\end{table}",
+    ]
+    return "\n".join(lines)

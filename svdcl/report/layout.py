@@ -1,0 +1,141 @@
+"""Arrange a comparison as a grid of text with a caption, for any format to print."""
+
+from collections.abc import Sequence
+
+from svdcl.report.cells import Column, grouped, spell_value
+from svdcl.report.comparison import Comparison, Scored
+from svdcl.report.metrics import METRICS
+from svdcl.report.formats import render
+from svdcl.report.table import Table, Text
+
+_CAPTIONED = ("validation", "train_size", "test_size")
+
+
+def render_comparison(comparison: Comparison, style: str, details: bool = False) -> str:
+    return render([each.as_dict() for each in comparison.scored], tabulate_comparison(comparison, details), style)
+
+
+def tabulate_comparison(comparison: Comparison, details: bool = False) -> Table:
+    """Methods by columns; or, with `details` or one column, a row per cell with forgetting and bytes."""
+    scored = comparison.scored
+    columns = list(dict.fromkeys(each.cell.column for each in scored))
+    headings = _headings(columns)
+    if details or len(columns) == 1:
+        return _long_table(comparison, headings)
+    sizes = {_row(each): {_bytes(each)} for each in scored if each.cell.records}
+    with_bytes = all(sizes[_row(each)] == {_bytes(each)} for each in scored if each.cell.records)
+    sections = []
+    for section in grouped(scored, lambda each: each.cell.group).values():
+        rows = []
+        for row, cells in grouped(section, _row).items():
+            by_column = {each.cell.column: each for each in cells}
+            entries = [_entry(by_column[c], comparison, True) if c in by_column else Text("–") for c in columns]
+            rows.append([_label(cells[0]), *[Text(next(iter(sizes.get(row, "–"))))] * with_bytes, *entries])
+        sections.append(rows)
+    header = ["Method", *[_bytes_heading(scored)] * with_bytes, *headings.values()]
+    return Table(header, sections, caption(comparison))
+
+
+def _long_table(comparison: Comparison, headings: dict[Column, str]) -> Table:
+    scored = comparison.scored
+    extra = [METRICS["forgetting"]]
+    if any(each.cell.column.split == "class-il" for each in scored):
+        extra.append(METRICS["task-il-accuracy"])
+    extra = [metric for metric in extra if metric != scored[0].metric]
+    several, tested = len(headings) > 1, any(each.p_value is not None for each in scored)
+
+    def row(each: Scored) -> list[Text]:
+        place = [Text(headings[each.cell.column].replace("\n", ", "))] * several
+        others = [Text(spell_score(Scored(each.cell, metric))) for metric in extra]
+        sizes = [Text(_count(size)) for size in (each.cell.bytes_per_task, each.cell.bytes_total)]
+        return [*place, _label(each), _entry(each, comparison), *[Text(spell_p(each.p_value))] * tested, *others, *sizes]
+
+    sections = grouped(scored, lambda each: (each.cell.column, each.cell.group)).values()
+    header = [*["Data"] * several, "Method", _metric_titles(scored), *["p"] * tested]
+    header += [*(metric.title for metric in extra), "Bytes\nper task", "Bytes\nin all"]
+    return Table(header, [list(map(row, section)) for section in sections], caption(comparison), 1 + several)
+
+
+def _row(scored: Scored) -> tuple[str | None, str]:
+    return scored.cell.group, scored.cell.label
+
+
+def _label(scored: Scored) -> Text:
+    return Text(scored.cell.label + " †" * scored.cell.reference)
+
+
+def _headings(columns: Sequence[Column]) -> dict[Column, str]:
+    """Only what varies; the caption gives the rest."""
+    varying = [name for name in Column._fields if len({getattr(column, name) for column in columns}) > 1]
+    return {column: "\n".join(getattr(column, name) for name in varying) for column in columns}
+
+
+def spell_score(scored: Scored) -> str:
+    if scored.mean is None:
+        return "failed" if scored.cell.missing and not scored.cell.records else "–"
+    digits = scored.metric.digits
+    return f"{scored.mean:z.{digits}f}" + ("" if scored.std is None else f" ± {scored.std:.{digits}f}")
+
+
+def _entry(scored: Scored, comparison: Comparison, with_p: bool = False) -> Text:
+    asides = []
+    if scored.published:
+        difference = "" if scored.difference is None else f", {scored.difference:+z.3f}"
+        asides.append(f"({scored.published.mean:.3f}{difference})")
+    if with_p and comparison.options.against and scored.p_value is not None:
+        asides.append(f"p {spell_p(scored.p_value)}")
+    if scored.cell.missing:
+        asides.append(f"[no seed {spell_value(scored.cell.missing)}]")
+    return Text(spell_score(scored), scored.bold, "".join(f" {aside}" for aside in asides))
+
+
+def spell_p(p: float | None) -> str:
+    return "" if p is None else "<0.0001" if p < 0.0001 else f"{p:.4f}"
+
+
+def _count(size: int | None) -> str:
+    return "–" if size is None else f"{size:,}"
+
+
+def _bytes(scored: Scored) -> str:
+    return _count(scored.cell.bytes_total if scored.cell.column.split == "class-il" else scored.cell.bytes_per_task)
+
+
+def _bytes_heading(scored: Sequence[Scored]) -> str:
+    return "Bytes\nin all" if scored[0].cell.column.split == "class-il" else "Bytes\nper task"
+
+
+def _metric_titles(scored: Sequence[Scored]) -> str:
+    titles = list(dict.fromkeys(each.metric.title for each in scored))
+    return titles[0] if len(titles) == 1 else "Accuracy (mean in Domain-IL, final in Class-IL)"
+
+
+def caption(comparison: Comparison) -> str:
+    scored, options, manifest = comparison.scored, comparison.options, comparison.manifest
+    counts = sorted({len(each.scores) for each in scored if each.scores}) or [0]
+    seeds = f"{counts[0]} to {counts[-1]}" if len(counts) > 1 else str(counts[0])
+    columns = zip(*(each.cell.column for each in scored), strict=True)
+    shared = [values[0] for values in columns if len(set(values)) == 1]
+    for key in _CAPTIONED:
+        values = {each.cell.config.get(key) for each in scored if each.cell.config}
+        if len(values) == 1 and None not in values:
+            shared.append(f"{key.replace('_', '-')} {values.pop()}")
+    sentences = [f"{manifest.title.rstrip('.')}."] if manifest and manifest.title else []
+    subject = _metric_titles(scored) + (f" ({', '.join(shared)})" if shared else "")
+    test = options.test_name
+    if counts[-1] < 2:
+        sentences.append(f"{subject} from {counts[-1]} seed, so with no deviation and no test.")
+    else:
+        sentences.append(f"{subject}: mean ± standard deviation over {seeds} seeds.")
+        if any(each.bold for each in scored):
+            among = " in its group" * any(each.cell.group for each in scored)
+            sentences.append(f"Bold: the best{among}, and any that a {test} cannot tell from it at p = {options.alpha:g}.")
+        if options.against:
+            sentences.append(f"p: a {test} against {options.against}.")
+    if any(each.cell.reference for each in scored):
+        sentences.append("†: shown for scale, and not competing.")
+    if sources := dict.fromkeys(each.published.source for each in scored if each.published):
+        sentences.append(f"In brackets: the figure of {' or '.join(sources)}, and ours less theirs.")
+    if options.best:
+        sentences.append("Each method is at its best setting on held-out training data.")
+    return " ".join([*sentences, *([manifest.note] if manifest and manifest.note else [])])
