@@ -30,7 +30,9 @@ class Batch:
 
     def sample(self, count: int, rng: torch.Generator) -> "Batch":
         """Up to `count` different examples."""
-        return self.take(torch.randperm(len(self), generator=rng, device=rng.device)[:count].to(self.y.device))
+        return self.take(
+            torch.randperm(len(self), generator=rng, device=rng.device)[:count].to(self.y.device)
+        )
 
     def to(self, device: torch.device | str) -> "Batch":
         logits = None if self.logits is None else self.logits.to(device)

@@ -108,7 +108,9 @@ class Generator:
         if index is not None and index not in source.labels:
             held = ", ".join(map(str, source.labels.unique().tolist()))
             raise InputError(f"there is no class {label} here; the class numbers held are {held}")
-        batch = source.draw(count, torch.default_generator if seed is None else generator(seed, "sample"), index)
+        batch = source.draw(
+            count, torch.default_generator if seed is None else generator(seed, "sample"), index
+        )
         return as_float(batch.x).view(count, *self._shape), batch.y
 
     def save(self, path: str | Path) -> None:
@@ -142,7 +144,7 @@ class Generator:
         if inputs.dtype != np.uint8 and not unit_floats:
             inputs = inputs.astype(np.float32)
         (canonical,) = canonical_inputs("x", [inputs])
-        x = torch.from_numpy(np.require(canonical if unit_floats else inputs, requirements="CW"))
+        x = torch.from_numpy(np.require(canonical if unit_floats else inputs, requirements=["C", "W"]))
         if self._held and self._held.layout.dtype != x.dtype:
             if x.is_floating_point() and (x.min() < 0 or x.max() > 1):
                 raise InputError("earlier tasks were images in [0, 1]; give this one on the same scale")
@@ -157,7 +159,7 @@ def _with_channels(shape: Sequence[int]) -> tuple[int, ...]:
 def _checksum(tensors: Mapping[str, Tensor]) -> int:
     checksum = 0
     for _, tensor in sorted(tensors.items()):
-        checksum = zlib.crc32(tensor.reshape(-1).view(torch.uint8).numpy(), checksum)
+        checksum = zlib.crc32(tensor.reshape(-1).view(torch.uint8).numpy().data, checksum)
     return checksum
 
 
@@ -169,7 +171,9 @@ def _read(path: Path) -> tuple[_Header, dict[str, Tensor]]:
             metadata = file.metadata() or {}
             tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
         if "svdcl" in metadata and metadata["format_version"] != str(FORMAT_VERSION):
-            raise InputError(f"{path} has format version {metadata['format_version']}; upgrade svdcl to read it")
+            raise InputError(
+                f"{path} has format version {metadata['format_version']}; upgrade svdcl to read it"
+            )
         header = _Header.model_validate_json(metadata["svdcl"])
     except (SafetensorError, ValidationError, KeyError):
         raise InputError(f"{path} is truncated, or is not a generator file that svdcl wrote") from None

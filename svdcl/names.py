@@ -27,6 +27,10 @@ def match(name: str, known: Iterable[str], kind: str) -> str:
 
 def class_index(name: str, classes: Sequence[str]) -> int:
     """A class by its name or, where no name is a number, by its place in `classes`."""
-    if name.isdecimal() and not any(map(str.isdecimal, classes)) and (int(name) < len(classes) or not classes):
+    if (
+        name.isdecimal()
+        and not any(map(str.isdecimal, classes))
+        and (int(name) < len(classes) or not classes)
+    ):
         return int(name)
     return classes.index(name if name in classes else match(name, classes, "class"))

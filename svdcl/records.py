@@ -147,7 +147,9 @@ def read(*paths: Path) -> Results:
 def _files(paths: Iterable[Path]) -> Iterator[Path]:
     for path in paths:
         if path.is_dir():
-            yield from sorted(file for file in path.rglob("*") if file.name.endswith((".json", BUNDLE_SUFFIX)))
+            yield from sorted(
+                file for file in path.rglob("*") if file.name.endswith((".json", BUNDLE_SUFFIX))
+            )
         elif path.exists():
             yield path
         else:

@@ -10,7 +10,9 @@ from svdcl import __version__
 from svdcl.cli import compare, fit, listing, memory, run, sample
 from svdcl.errors import InputError, log
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app = typer.Typer(
+    no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
+)
 for command in (run.run, compare.compare, memory.memory, fit.fit, sample.sample):
     app.command()(command)
 app.command("list")(listing.list_names)

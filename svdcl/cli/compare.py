@@ -16,9 +16,16 @@ _METRICS = (
 
 
 def compare(
-    paths: Annotated[list[Path] | None, typer.Argument(help="Results folders or bundles (default results).")] = None,
+    paths: Annotated[
+        list[Path] | None, typer.Argument(help="Results folders or bundles (default results).")
+    ] = None,
     style: Annotated[
-        str | None, option("table (default; markdown for the gate), markdown, latex, csv or json.", "--format", metavar="NAME")
+        str | None,
+        option(
+            "table (default; markdown for the gate), markdown, latex, csv or json.",
+            "--format",
+            metavar="NAME",
+        ),
     ] = None,
     metric: Annotated[str | None, option(_METRICS, metavar="NAME")] = None,
     alpha: Annotated[float, option("The significance level (default 0.01).")] = 0.01,
@@ -26,14 +33,22 @@ def compare(
     holm: Annotated[bool, option("Apply Holm's correction within each group.", "--holm")] = False,
     against: Annotated[str | None, option("Test each cell against this method.", metavar="METHOD")] = None,
     suite: Annotated[str | None, option("Show only this suite, in its own layout.", metavar="NAME")] = None,
-    best: Annotated[bool, option("Keep each method's best setting, from --validation runs.", "--best")] = False,
+    best: Annotated[
+        bool, option("Keep each method's best setting, from --validation runs.", "--best")
+    ] = False,
     published: Annotated[bool, option("Set the papers' figures beside ours.", "--published")] = False,
     details: Annotated[bool, option("A row per cell, with forgetting and bytes.", "--details")] = False,
     plot: Annotated[Path | None, option("Draw the accuracy curves.", metavar="FILE")] = None,
     frontier: Annotated[Path | None, option("Draw the metric against stored bytes.", metavar="FILE")] = None,
-    pack: Annotated[Path | None, option("Keep the table's records in one .jsonl.gz bundle.", metavar="FILE")] = None,
-    baseline: Annotated[Path | None, option("Exit with 1 if any of these cells has regressed.", metavar="DIR")] = None,
-    tolerance: Annotated[float | None, option("How much worse the gate lets a cell get (default 0.01).")] = None,
+    pack: Annotated[
+        Path | None, option("Keep the table's records in one .jsonl.gz bundle.", metavar="FILE")
+    ] = None,
+    baseline: Annotated[
+        Path | None, option("Exit with 1 if any of these cells has regressed.", metavar="DIR")
+    ] = None,
+    tolerance: Annotated[
+        float | None, option("How much worse the gate lets a cell get (default 0.01).")
+    ] = None,
 ) -> None:
     """Make tables and plots from records, or gate them against a baseline."""
     asked = dict(locals())
@@ -45,7 +60,11 @@ def compare(
     style = flags.choose_format(style or ("markdown" if baseline else "table"))
     if tolerance is not None and not baseline:
         raise InputError("--tolerance belongs to the gate; give --baseline too")
-    for path, suffixes in ((plot, flags.FIGURES), (frontier, flags.FIGURES), (pack, (records.BUNDLE_SUFFIX,))):
+    for path, suffixes in (
+        (plot, flags.FIGURES),
+        (frontier, flags.FIGURES),
+        (pack, (records.BUNDLE_SUFFIX,)),
+    ):
         if path:
             flags.check_output(path, suffixes, *(source for source in paths or () if source.is_file()))
     results = records.read(*(paths or [Path("results")]))
@@ -58,8 +77,14 @@ def compare(
             if path:
                 draw(compared, path)
     if pack:
-        shown = {(each.cell.key, seed) for each in compared.scored for seed in (*each.scores, *each.cell.missing)}
-        kept = {(r.cell, r.seed): r for r in sorted(results.records, key=lambda r: r.finished) if (r.cell, r.seed) in shown}
+        shown = {
+            (each.cell.key, seed) for each in compared.scored for seed in (*each.scores, *each.cell.missing)
+        }
+        kept = {
+            (r.cell, r.seed): r
+            for r in sorted(results.records, key=lambda r: r.finished)
+            if (r.cell, r.seed) in shown
+        }
         records.write_bundle(pack, [*filter(None, [compared.manifest]), *kept.values()])
     if not baseline:
         print(layout.render_comparison(compared, style, details))

@@ -10,13 +10,19 @@ from svdcl.errors import InputError
 
 def fit(
     out: Annotated[Path, option("The .safetensors file to write.", metavar="FILE")],
-    dataset: Annotated[str, option("A name (default fashion-mini) or a path.", metavar="NAME")] = "fashion-mini",
-    memory: Annotated[str, option("svd (default), compact or another memory, with any :option=value.", metavar="NAME")] = "svd",
+    dataset: Annotated[
+        str, option("A name (default fashion-mini) or a path.", metavar="NAME")
+    ] = "fashion-mini",
+    memory: Annotated[
+        str, option("svd (default), compact or another memory, with any :option=value.", metavar="NAME")
+    ] = "svd",
     rank: flags.Rank = None,
     samples: flags.Samples = None,
     budget: flags.Budget = None,
     buffer: flags.Buffer = None,
-    split: Annotated[str | None, option("Fit each task of this split, not the whole set.", metavar="NAME")] = None,
+    split: Annotated[
+        str | None, option("Fit each task of this split, not the whole set.", metavar="NAME")
+    ] = None,
     tasks: flags.Tasks = None,
     angles: flags.Angles = None,
     class_groups: flags.ClassGroups = None,
@@ -47,7 +53,11 @@ def fit(
         flags.check_output(plot, flags.FIGURES, *inputs)
     shaping = flags.given(tasks=tasks, angles=angles, class_groups=class_groups, class_order=class_order)
     whole = {"split": "permutation", "tasks": 1}  # its first task is the data as it is
-    options = applicable(StreamOptions.parse(flags.given(image_size=image_size) | ({"split": split} | shaping if split else whole)))
+    options = applicable(
+        StreamOptions.parse(
+            flags.given(image_size=image_size) | ({"split": split} | shaping if split else whole)
+        )
+    )
     if stray := [key for key in shaping if not split or getattr(options, key) is None]:
         raise InputError(f"--{flag(stray[0])} needs a --split that uses it")
     name, own = parse_options(memory)
@@ -63,5 +73,5 @@ def fit(
 
         draw_four_rows(generator, stream.train(0), seed, plot)
     generator.save(out)
-    count, each = generator.tasks, generator.fitted.bytes_per_task()
-    print(f"{out}: {generator.memory}, {count} task{'s' * (count > 1)}, {each:,} bytes per task, {generator.nbytes:,} in all")
+    sizes_text = f"{generator.fitted.bytes_per_task():,} bytes per task, {generator.nbytes:,} in all"
+    print(f"{out}: {generator.memory}, {generator.tasks} task{'s' * (generator.tasks > 1)}, {sizes_text}")

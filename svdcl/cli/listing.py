@@ -38,8 +38,12 @@ def list_names(
     kinds = [names.match(kind, _KINDS, "kind")] if kind else _KINDS
     rows = [{"kind": k, "name": name, "description": text} for k in kinds for name, text in known[k].items()]
     sections = [[[Text(k), Text(name), Text(text)] for name, text in known[k].items()] for k in kinds]
-    caption = "A method is a rule and then a memory, as in agem-svd; options follow a colon, as in er:buffer=51."
-    print(render(rows, Table(["Kind", "Name", "Description"], sections, caption, 3), flags.choose_format(style)))
+    caption = (
+        "A method is a rule and then a memory, as in agem-svd; options follow a colon, as in er:buffer=51."
+    )
+    print(
+        render(rows, Table(["Kind", "Name", "Description"], sections, caption, 3), flags.choose_format(style))
+    )
 
 
 def _describe(value: Any) -> str:

@@ -30,7 +30,9 @@ _CLASSES = {"cifar100": 100, "core50": 50}
 
 
 def memory(
-    rank: Annotated[list[str] | None, option("The rank r (default 5); repeatable, or as in 1,5,80.", metavar="R")] = None,
+    rank: Annotated[
+        list[str] | None, option("The rank r (default 5); repeatable, or as in 1,5,80.", metavar="R")
+    ] = None,
     classes: Annotated[int | None, option("Classes per task (default: the data set's, or 10).")] = None,
     samples: Annotated[int, option("The raw images s that F compares with (default 1000).")] = 1000,
     dataset: Annotated[str | None, option("Take the image size from this data set.", metavar="NAME")] = None,
@@ -49,7 +51,9 @@ def memory(
     classes = known_classes if classes is None else classes
     ranks = [text.strip() for listed in rank or ["5"] for text in listed.split(",")]
     if not all(text.isdecimal() and 0 < int(text) <= size for text in ranks) or min(classes, samples) < 1:
-        raise InputError("--rank, --classes, --samples and --pixels must be positive, with the rank at most the pixels")
+        raise InputError(
+            "--rank, --classes, --samples and --pixels must be positive, with the rank at most the pixels"
+        )
     settings = [Accounting(size, int(text), classes, samples, width) for text in ranks]
     if plot:
         from svdcl.report.plots import plot_compression
@@ -57,7 +61,9 @@ def memory(
         flags.check_output(plot, flags.FIGURES)
         plot_compression(settings, plot)
     rows = [{key: getattr(each, key) for key in ("pixels", "samples", *_FIELDS)} for each in settings]
-    body = [[Text(f"{row[key]:.2f}" if "factor" in key else f"{row[key]:,}") for key in _FIELDS] for row in rows]
+    body = [
+        [Text(f"{row[key]:.2f}" if "factor" in key else f"{row[key]:,}") for key in _FIELDS] for row in rows
+    ]
     caption = (
         f"Per task, for {size:,} pixels. F: {samples:,} raw images over the generator. "
         "Matched: the raw images of the same size. A generator's entry takes 4 bytes."

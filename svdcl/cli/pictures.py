@@ -11,7 +11,6 @@ from torch.nn.functional import pad
 from svdcl.batch import Batch, as_bytes, as_float
 from svdcl.errors import InputError
 from svdcl.generator import Generator
-from svdcl.memories.sources import Mixture
 from svdcl.memories.svd import leading_directions
 from svdcl.seeding import generator as seeded
 
@@ -35,16 +34,18 @@ def draw_four_rows(generator: Generator, data: Batch, seed: int, path: Path) -> 
     from svdcl.report.plots import plot_images
 
     source = generator.fitted.sources[0]
-    if not isinstance(source, Mixture):
-        raise InputError(f"the {generator.memory} memory has no components to draw; use `svdcl sample`")
     panels = {}
     for label in source.labels.unique()[:MOST_CLASSES].tolist():
-        real = as_float(data.take((data.y == label).nonzero()[:, 0]).sample(PER_ROW, seeded(seed, "picture")).x)
-        rows = source.table[source.labels == label].flatten(0, 1)
+        real = as_float(
+            data.take((data.y == label).nonzero()[:, 0]).sample(PER_ROW, seeded(seed, "picture")).x
+        )
+        rows = source.span(label)
+        if rows is None:
+            raise InputError(f"the {generator.memory} memory has no components to draw; use `svdcl sample`")
         basis = leading_directions(rows, len(rows), floor=1e-9)
         components = basis[:PER_ROW] / basis[:PER_ROW].abs().amax(1, keepdim=True).clamp(min=1e-30) / 2 + 0.5
         generated = generator.sample(PER_ROW, label=label, task=0, seed=seed + label)[0]
         strips = (real.flatten(1), real.flatten(1) @ basis.T @ basis, components, generated.flatten(1))
         images = torch.cat([pad(strip, (0, 0, 0, PER_ROW - len(strip)), value=1) for strip in strips])
-        panels[generator.class_names[label]] = grid(images.view(-1, *source.shape), PER_ROW).convert("RGB")
+        panels[generator.class_names[label]] = grid(images.view(-1, *real.shape[1:]), PER_ROW).convert("RGB")
     plot_images(panels, ROWS, path)

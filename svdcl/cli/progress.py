@@ -30,9 +30,13 @@ def describe_protocol(runner: Runner) -> str:
     columns = grouped(runner.plan.setups, lambda setup: tuple(setup.config[key] for key in _PLACE))
     for (dataset, split, model), setups in columns.items():
         configs = [{key: value for key, value in s.config.items() if key not in _PLACE} for s in setups]
-        shared = {key: value for key, value in configs[0].items() if all(c.get(key) == value for c in configs)}
+        shared = {
+            key: value for key, value in configs[0].items() if all(c.get(key) == value for c in configs)
+        }
         scored_on = "held-out training data" if "validation" in shared else "the test set"
-        lines.append(f"{dataset}, {model}, split {split} ({SPLITS[split].partition(':')[0]}), scored on {scored_on}")
+        lines.append(
+            f"{dataset}, {model}, split {split} ({SPLITS[split].partition(':')[0]}), scored on {scored_on}"
+        )
         lines.append(f"  {_spell(shared)}")
         for setup, config in zip(setups, configs, strict=True):
             own = _spell({key: value for key, value in config.items() if key not in shared})
@@ -64,8 +68,10 @@ def list_runs(runner: Runner, style: str) -> str:
     if style == "json":
         return as_json({"cells": rows, "estimated_seconds": seconds})
     body = [[Text(spell_value(row[key])) for key in (*_PLACE, "method", "done", "to_run")] for row in rows]
-    caption = f"{len(runner.missing)} runs to do, in roughly {_clock(seconds)} on this machine; {len(runner.done)} done."
-    return render(rows, Table(["Data", "Split", "Model", "Method", "Seeds done", "To run"], [body], caption, 6), style)
+    caption = f"{len(runner.missing)} runs to do, in roughly {_clock(seconds)} here; {len(runner.done)} done."
+    return render(
+        rows, Table(["Data", "Split", "Model", "Method", "Seeds done", "To run"], [body], caption, 6), style
+    )
 
 
 @contextmanager
@@ -73,10 +79,19 @@ def progress_bar(jobs: Sequence[Job]) -> Iterator[Report]:
     """A bar on a terminal, and an occasional line anywhere else."""
     total, done = sum(job.work for job in jobs), dict.fromkeys((job.name for job in jobs), 0.0)
     console = Console(file=sys.stderr)
-    columns = ("Training", BarColumn(), TaskProgressColumn(), TimeElapsedColumn(), "left:", TimeRemainingColumn())
+    columns = (
+        "Training",
+        BarColumn(),
+        TaskProgressColumn(),
+        TimeElapsedColumn(),
+        "left:",
+        TimeRemainingColumn(),
+    )
     shown = console.is_terminal and bool(jobs)
     start = last_line = time.monotonic()
-    with Progress(*columns, console=console, transient=True, disable=not shown, speed_estimate_period=600) as bar:
+    with Progress(
+        *columns, console=console, transient=True, disable=not shown, speed_estimate_period=600
+    ) as bar:
         task = bar.add_task("", total=total)
 
         def report(job: Job, tasks_done: int) -> None:
@@ -86,7 +101,11 @@ def progress_bar(jobs: Sequence[Job]) -> Iterator[Report]:
             bar.update(task, completed=completed)
             if not shown and now > last_line + LOG_SECONDS:
                 last_line = now
-                log.info("%.0f%% done, %s left", 100 * completed / total, _clock((now - start) * (total / completed - 1)))
+                log.info(
+                    "%.0f%% done, %s left",
+                    100 * completed / total,
+                    _clock((now - start) * (total / completed - 1)),
+                )
 
         yield report
 

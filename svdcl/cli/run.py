@@ -8,15 +8,21 @@ import typer
 from svdcl.cli import flags
 from svdcl.cli.flags import option
 
-_NOT_SETTINGS = "config dataset split method model plugins device jobs scheduler data_dir offline out style dry_run"
+_NOT_SETTINGS = (
+    "config dataset split method model plugins device jobs scheduler data_dir offline out style dry_run"
+)
 
 
 def run(
     config: Annotated[str | None, option("A built-in suite's name, or a YAML file.", metavar="SUITE")] = None,
-    dataset: Annotated[list[str] | None, option("A name (default fashion-mini) or a path; repeatable.", metavar="NAME")] = None,
+    dataset: Annotated[
+        list[str] | None, option("A name (default fashion-mini) or a path; repeatable.", metavar="NAME")
+    ] = None,
     split: Annotated[
         list[str] | None,
-        option("Domain-IL: rotation (default), class, permutation, domains. Class-IL: class-il.", metavar="NAME"),
+        option(
+            "Domain-IL: rotation (default), class, permutation, domains. Class-IL: class-il.", metavar="NAME"
+        ),
     ] = None,
     method: Annotated[
         list[str] | None, option("NAME[:option=value,...] (default agem-svd); repeatable.", metavar="NAME")
@@ -43,7 +49,9 @@ def run(
     image_size: flags.ImageSize = None,
     hidden: Annotated[str | None, option("The MLP's widths (default 200,200).", metavar="LIST")] = None,
     init: Annotated[str | None, option("torch (default) or xavier.", metavar="NAME")] = None,
-    normalize: Annotated[str | None, option("standard (default), or none for pixels / 255.", metavar="NAME")] = None,
+    normalize: Annotated[
+        str | None, option("standard (default), or none for pixels / 255.", metavar="NAME")
+    ] = None,
     augment: Annotated[str | None, option("none (default) or crop-flip.", metavar="NAME")] = None,
     rank: flags.Rank = None,
     samples: flags.Samples = None,
@@ -51,21 +59,29 @@ def run(
     buffer_total: Annotated[int | None, option("Raw images for the whole stream (200 in Class-IL).")] = None,
     budget: flags.Budget = None,
     budget_total: Annotated[str | None, option("Stored bytes for the whole stream.", metavar="SIZE")] = None,
-    tricks: Annotated[str | None, option("Any of iba, bic, cbic, elrd, brs, lars, joined by +.", metavar="LIST")] = None,
+    tricks: Annotated[
+        str | None, option("Any of iba, bic, cbic, elrd, brs, lars, joined by +.", metavar="LIST")
+    ] = None,
     elrd_ratio: Annotated[float | None, option("ELrD's first rate over its last (default 6).")] = None,
     precision: Annotated[str | None, option("float32 (default) or bfloat16.", metavar="NAME")] = None,
     plugins: flags.Plugins = None,
     device: Annotated[str, option("auto (default), cpu, cuda or cuda:N.", metavar="NAME")] = "auto",
     jobs: Annotated[int | None, option("Use at most this many cores in all.")] = None,
-    scheduler: Annotated[str | None, option("Send the runs to this Dask scheduler.", metavar="ADDRESS")] = None,
+    scheduler: Annotated[
+        str | None, option("Send the runs to this Dask scheduler.", metavar="ADDRESS")
+    ] = None,
     data_dir: flags.DataDir = None,
     offline: flags.Offline = False,
     out: Annotated[Path, option("The results folder (default results).", metavar="DIR")] = Path("results"),
     style: flags.Format = "table",
-    dry_run: Annotated[bool, option("List the runs and estimate their time; train nothing.", "--dry-run")] = False,
+    dry_run: Annotated[
+        bool, option("List the runs and estimate their time; train nothing.", "--dry-run")
+    ] = False,
 ) -> None:
     """Train methods over several seeds, and print their table."""
-    settings = flags.given(**{key: value for key, value in locals().items() if key not in _NOT_SETTINGS.split()})
+    settings = flags.given(
+        **{key: value for key, value in locals().items() if key not in _NOT_SETTINGS.split()}
+    )
     style = flags.choose_format(style)
 
     from svdcl.cli.progress import describe_protocol, list_runs, progress_bar

@@ -12,11 +12,13 @@ from svdcl.files import atomic
 
 def sample(
     file: Annotated[Path, typer.Argument(help="A generator that `svdcl fit` wrote.")],
-    out: Annotated[Path, option("A .png grid (default samples.png), or .npz arrays x and y.", metavar="FILE")] = Path(
-        "samples.png"
-    ),
+    out: Annotated[
+        Path, option("A .png grid (default samples.png), or .npz arrays x and y.", metavar="FILE")
+    ] = Path("samples.png"),
     count: Annotated[int, option("How many samples (default 100).")] = 100,
-    label: Annotated[str | None, option("Only this class, by name or number.", "--class", metavar="NAME")] = None,
+    label: Annotated[
+        str | None, option("Only this class, by name or number.", "--class", metavar="NAME")
+    ] = None,
     task: Annotated[int | None, option("Only this task, counted from 0.")] = None,
     seed: Annotated[int, option("The random seed (default 0).")] = 0,
     plugins: flags.Plugins = None,

@@ -34,7 +34,9 @@ def assemble(name: str, train: Examples, test: Examples | None, order: Sequence[
         _check(name, examples, train)
     classes, labels = _encode(name, "classes", [examples.labels for examples in given], order)
     if not 2 <= len(classes) <= MAX_CLASSES:
-        raise InputError(f"{name} has {len(classes)} different labels; svdcl takes 2 to {MAX_CLASSES} classes")
+        raise InputError(
+            f"{name} has {len(classes)} different labels; svdcl takes 2 to {MAX_CLASSES} classes"
+        )
     domains: tuple[str, ...] = ()
     membership: Sequence[Array | None] = [None] * len(given)
     if train.domains is not None:
@@ -44,7 +46,9 @@ def assemble(name: str, train: Examples, test: Examples | None, order: Sequence[
     if test is None:
         held = held_out(parts[0], TEST_FRACTION)
         if not held.any():
-            raise InputError(f"{name} has too few different examples in each class to hold any out for testing")
+            raise InputError(
+                f"{name} has too few different examples in each class to hold any out for testing"
+            )
         parts = [_subset(parts[0], ~held), _subset(parts[0], held)]
     return Dataset(name, parts[0], parts[1], classes, fingerprint(parts), domains)
 
@@ -59,7 +63,9 @@ def channels_first(name: str, x: Array) -> Array:
         raise InputError(f"{name}: inputs of shape {x.shape} are neither images nor feature vectors")
     first, last = x.shape[1], x.shape[3]
     if first == last and first <= 4:
-        raise InputError(f"{name}: in shape {x.shape} the channels could be first or last; flatten the inputs")
+        raise InputError(
+            f"{name}: in shape {x.shape} the channels could be first or last; flatten the inputs"
+        )
     return x if first <= last else x.transpose(0, 3, 1, 2)
 
 
@@ -99,12 +105,16 @@ def _check(name: str, examples: Examples, train: Examples) -> None:
     if not examples.x.size:
         raise InputError(f"{name}: the training or the test part is empty")
     if examples.x.shape[1:] != train.x.shape[1:]:
-        raise InputError(f"{name}: training inputs are {train.x.shape[1:]} but test inputs {examples.x.shape[1:]}")
+        raise InputError(
+            f"{name}: training inputs are {train.x.shape[1:]} but test inputs {examples.x.shape[1:]}"
+        )
     if (examples.domains is None) != (train.domains is None):
         raise InputError(f"{name}: give domains for both the training and the test part, or for neither")
     for column in (examples.labels, examples.domains):
         if column is not None and column.shape != (len(examples.x),):
-            raise InputError(f"{name}: {len(examples.x)} inputs do not go with labels of shape {column.shape}")
+            raise InputError(
+                f"{name}: {len(examples.x)} inputs do not go with labels of shape {column.shape}"
+            )
 
 
 def _encode(
@@ -115,7 +125,9 @@ def _encode(
     spelled = [[_spell(name, value) for value in values.tolist()] for values, _ in found]
     known = tuple(order or sorted(set(spelled[0]), key=natural_order))
     if unseen := sorted(set(spelled[-1]) - set(known)):
-        raise InputError(f"{name}: the test set has {kind} that the training set lacks: {', '.join(unseen[:10])}")
+        raise InputError(
+            f"{name}: the test set has {kind} that the training set lacks: {', '.join(unseen[:10])}"
+        )
     index = {value: number for number, value in enumerate(known)}
     lookups = [np.array([index[value] for value in values], dtype=np.int64) for values in spelled]
     return known, [lookup[inverse] for lookup, (_, inverse) in zip(lookups, found, strict=True)]

@@ -22,7 +22,18 @@ from svdcl.data.images import Files, Size, read_images
 from svdcl.data.npz import read_npz
 from svdcl.errors import InputError
 
-FASHION_CLASSES = ("t-shirt", "trouser", "pullover", "dress", "coat", "sandal", "shirt", "sneaker", "bag", "boot")
+FASHION_CLASSES = (
+    "t-shirt",
+    "trouser",
+    "pullover",
+    "dress",
+    "coat",
+    "sandal",
+    "shirt",
+    "sneaker",
+    "bag",
+    "boot",
+)
 IDX_FILES = ("train-images-idx3", "train-labels-idx1", "t10k-images-idx3", "t10k-labels-idx1")
 MIRRORS = {
     "mnist": ["https://ossci-datasets.s3.amazonaws.com/mnist/", "http://yann.lecun.com/exdb/mnist/"],
@@ -147,7 +158,9 @@ def notmnist(source: DataSource) -> Dataset:
 def _letters(path: Path) -> Examples:
     def open_files() -> Files:
         members = _untar(path)
-        names = [name for name in members if name.endswith(".png") and all(map(is_content, name.split("/")[-2:]))]
+        names = [
+            name for name in members if name.endswith(".png") and all(map(is_content, name.split("/")[-2:]))
+        ]
         return sorted(names), members.__getitem__
 
     pixels, files = read_images(path, stamp([str(path)]), open_files, None)
@@ -172,7 +185,9 @@ def _cifar(source: DataSource, archive: str, folder: str, batches: Sequence[str]
             contents[:] = [members[f"{folder}/{batch}"] for batch in batches]
         return list(map(_md5, contents)) == MD5[source.name]
 
-    locator.obtain([Remote(folder if locator.find(folder) else archive, MIRRORS[source.name], _passes(check))])
+    locator.obtain(
+        [Remote(folder if locator.find(folder) else archive, MIRRORS[source.name], _passes(check))]
+    )
     # Only the official bytes get this far, which is what makes unpickling them safe.
     parts = [pickle.loads(content, encoding="latin1") for content in contents]
     train, test = (
@@ -203,7 +218,7 @@ def svhn(source: DataSource) -> Dataset:
     from scipy.io import loadmat
 
     contents = _obtain(Locator(source, ["."]), ["train_32x32.mat", "test_32x32.mat"], Path.read_bytes)
-    parts = (loadmat(BytesIO(content)) for content in contents)
+    parts = (loadmat(BytesIO(content)) for content in contents)  # type: ignore[arg-type]
     train, test = (Examples(part["X"].transpose(3, 2, 0, 1), part["y"][:, 0] % 10) for part in parts)
     return assemble(source.name, train, test)
 
@@ -231,7 +246,9 @@ def read_core50(path: Path, size: Size | None) -> tuple[Examples, Examples]:
 
     frames = core50_frames(path)
     # Test frames go last, so that both parts are slices of one memory map.
-    frames = [frames[i] for i in np.argsort(np.isin(numbers(frames)[:, 0], CORE50_TEST_SESSIONS), kind="stable")]
+    frames = [
+        frames[i] for i in np.argsort(np.isin(numbers(frames)[:, 0], CORE50_TEST_SESSIONS), kind="stable")
+    ]
     if path.is_dir():
         pixels, frames = read_files(path, frames, size)
     else:

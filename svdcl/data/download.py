@@ -67,7 +67,10 @@ class Locator:
             log.info("downloading %s", url)
             try:
                 with atomic(self.home / remote.name) as scratch:
-                    with urllib.request.urlopen(url, timeout=TIMEOUT_SECONDS) as reply, scratch.open("wb") as file:
+                    with (
+                        urllib.request.urlopen(url, timeout=TIMEOUT_SECONDS) as reply,
+                        scratch.open("wb") as file,
+                    ):
                         shutil.copyfileobj(reply, file)
                     if not remote.genuine(scratch):
                         raise OSError("it stopped short, or its content is wrong")

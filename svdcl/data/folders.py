@@ -61,7 +61,9 @@ def list_images(root: Path) -> list[str]:
             elif prefix:
                 others.append(prefix + file)
     if others and images:
-        log.warning("ignored %d files in %s that are of no known image type, such as %s", len(others), root, others[0])
+        log.warning(
+            "ignored %d files in %s that are of no known image type, such as %s", len(others), root, others[0]
+        )
     return sorted(images)
 
 
@@ -71,7 +73,9 @@ def is_content(name: str) -> bool:
 
 def _places(root: Path, files: Sequence[str]) -> dict[str, Place]:
     """Read each file's folders as [role/][domain/]class, with role and domain in either order."""
-    folders = {folder: folder.split("/") if folder else [] for folder in {f.rpartition("/")[0] for f in files}}
+    folders = {
+        folder: folder.split("/") if folder else [] for folder in {f.rpartition("/")[0] for f in files}
+    }
     shallowest, deepest = (pick(sorted(folders), key=lambda f: len(folders[f])) for pick in (min, max))
     depth = len(folders[deepest])
     if len(folders[shallowest]) < max(depth, 1):
@@ -90,12 +94,16 @@ def _places(root: Path, files: Sequence[str]) -> dict[str, Place]:
         raise InputError(f"{root} has folders beside train/ that are not test/ or val/: {extra}")
     places = {
         folder: Place(
-            None if role is None else _ROLES[parts[role].lower()], parts[between[0]] if between else None, parts[-1]
+            None if role is None else _ROLES[parts[role].lower()],
+            parts[between[0]] if between else None,
+            parts[-1],
         )
         for folder, parts in folders.items()
     }
     if between and role is None and len({place.label for place in places.values()}) == len(places):
-        raise InputError(f"{root}: folders such as {deepest} could be DOMAIN/CLASS or CLASS/GROUP; flatten them")
+        raise InputError(
+            f"{root}: folders such as {deepest} could be DOMAIN/CLASS or CLASS/GROUP; flatten them"
+        )
     return {file: places[file.rpartition("/")[0]] for file in files}
 
 

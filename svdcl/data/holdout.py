@@ -20,7 +20,9 @@ def scrambled(count: int, salt: int = 0) -> NDArray[np.int64]:
 def held_out(part: Part, fraction: float) -> NDArray[np.bool_]:
     """Mark `fraction` of each class in each domain. Identical inputs land on the same side."""
     checksums = np.array([zlib.crc32(row) for row in np.ascontiguousarray(part.x.reshape(len(part.x), -1))])
-    _, first, copy_of, copies = np.unique(checksums, return_index=True, return_inverse=True, return_counts=True)
+    _, first, copy_of, copies = np.unique(
+        checksums, return_index=True, return_inverse=True, return_counts=True
+    )
     strata = part.y if part.domain is None else part.domain * (part.y.max() + 1) + part.y
     # Repeated inputs are held out last: one of them could otherwise fill much of a small test set.
     order = np.lexsort((scrambled(len(first)), copies > 1, strata[first]))

@@ -24,7 +24,9 @@ def read_images(
     slot = (str(origin.resolve()), size)
     pixels, notes = cached(slot, version, lambda target: _decode_all(*open_files(), size, target))
     if skipped := notes["skipped"]:
-        log.warning("skipped %d empty or unreadable files in %s:\n  %s", len(skipped), origin, "\n  ".join(skipped))
+        log.warning(
+            "skipped %d empty or unreadable files in %s:\n  %s", len(skipped), origin, "\n  ".join(skipped)
+        )
     return pixels[: len(notes["read"])], notes["read"]
 
 
@@ -59,7 +61,9 @@ def _decode_all(files: Sequence[str], read: Callable[[str], bytes], size: Size |
 
 def _allocate(target: Path, shape: tuple[int, ...]) -> Array:
     if np.prod(shape) > MAX_BYTES:
-        raise InputError(f"images of shape {shape} pass the limit of {MAX_BYTES // 10**9} GB; give --image-size")
+        raise InputError(
+            f"images of shape {shape} pass the limit of {MAX_BYTES // 10**9} GB; give --image-size"
+        )
     return np.lib.format.open_memmap(target, mode="w+", dtype=np.uint8, shape=shape)
 
 

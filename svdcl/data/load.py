@@ -43,7 +43,9 @@ def load_dataset(source: DataSource) -> Dataset:
         return dataset
     if len(dataset.shape) != 3:
         raise InputError(f"{dataset.name} holds flat features, so --image-size has no meaning for it")
-    train, test = (replace(part, x=resize(part.x, source.image_size)) for part in (dataset.train, dataset.test))
+    train, test = (
+        replace(part, x=resize(part.x, source.image_size)) for part in (dataset.train, dataset.test)
+    )
     return replace(dataset, train=train, test=test, fingerprint=fingerprint([train, test]))
 
 

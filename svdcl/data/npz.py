@@ -42,8 +42,12 @@ def _part(path: Path, archive: np.lib.npyio.NpzFile, role: str) -> Examples | No
         return None
     if x is None or labels is None:
         missing = "inputs" if x is None else "labels"
-        raise InputError(f"{path} has no {role} {missing}; it holds {', '.join(archive.files)}".replace("  ", " "))
-    return Examples(channels_first(str(path), x), _column(labels), None if domains is None else _column(domains))
+        raise InputError(
+            f"{path} has no {role} {missing}; it holds {', '.join(archive.files)}".replace("  ", " ")
+        )
+    return Examples(
+        channels_first(str(path), x), _column(labels), None if domains is None else _column(domains)
+    )
 
 
 def _column(labels: Array) -> Array:

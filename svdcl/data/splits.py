@@ -47,7 +47,9 @@ def make_tasks(dataset: Dataset, options: StreamOptions) -> list[Task]:
                     f"{dataset.name} has no domains; give a folder laid out as DOMAIN/CLASS/image, "
                     "or a file with a `domain` array or column"
                 )
-            return _first([Task(unchanged, domain=d) for d in range(len(dataset.domains))], options, "domains")
+            return _first(
+                [Task(unchanged, domain=d) for d in range(len(dataset.domains))], options, "domains"
+            )
         case "class":
             return _shared_head(_given_groups(dataset, options) or _pairs(len(unchanged), options.tasks))
         case _:

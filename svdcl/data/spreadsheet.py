@@ -27,8 +27,8 @@ def read_csv(path: Path) -> Examples:
         raise InputError(f"{path} is not UTF-8 text; save it as 'CSV UTF-8'") from None
     except (pd.errors.ParserError, pd.errors.ParserWarning, csv.Error) as error:
         raise InputError(f"{path} has rows that do not fit its header: {str(error).strip()}") from None
-    labels = _names(path, table.pop(_label_column(path, list(table))))
-    domain = names.find("domain", table)
+    labels = _names(path, table.pop(_label_column(path, list(table.columns))))
+    domain = names.find("domain", table.columns)
     domains = _names(path, table.pop(domain)) if domain else None
     if table.empty:
         raise InputError(f"{path} has no data rows, or no columns beside its labels")
@@ -38,7 +38,7 @@ def read_csv(path: Path) -> Examples:
     if gaps.any():
         raise _bad_cell(path, table[gaps.idxmax()], table[gaps.idxmax()].isna(), "is empty")
     x = table.to_numpy(np.float32)
-    return Examples(x.reshape(len(x), *_shape(list(table))), labels, domains)
+    return Examples(x.reshape(len(x), *_shape(list(table.columns))), labels, domains)
 
 
 def _read_table(path: Path) -> tuple[pd.DataFrame, str]:
@@ -65,7 +65,7 @@ def _read_table(path: Path) -> tuple[pd.DataFrame, str]:
     table = table.dropna(how="all")
     for place, name in enumerate([*header, ""]):
         if not name and place and table[place].notna().any():
-            line = table[place].first_valid_index()
+            line = int(table[place].dropna().index[0])
             raise InputError(f"{path}, line {line}: column {place + 1} has a value but no name in the header")
     kept = [place for place, name in enumerate(header) if not _ROW_NAMES.fullmatch(name)]
     if len({header[place] for place in kept}) < len(kept):
@@ -78,7 +78,10 @@ def _find_header(path: Path) -> tuple[int, str, list[str]]:
     with path.open(encoding="utf-8-sig", newline="") as file:
         for number, line in enumerate(islice(file, 30)):
             for delimiter in ",;\t|":
-                cells = [c.strip() for c in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])]
+                cells = [
+                    c.strip()
+                    for c in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+                ]
                 if sum(map(bool, cells)) > 1 and any(names.find(cell, LABEL_COLUMNS) for cell in cells):
                     return number, delimiter, cells
     raise InputError(f"{path} has no header with a label column; name one column 'label'")
@@ -114,7 +117,11 @@ def _numbers(path: Path, column: "pd.Series[str]", delimiter: str) -> "pd.Series
     commas = text.str.contains(",").fillna(False)
     if commas.any():
         # Where commas do not separate the cells they are decimal marks, unless they could group thousands.
-        if delimiter == "," or text[commas].str.fullmatch(_GROUPED).all() or text.str.contains(".", regex=False).any():
+        if (
+            delimiter == ","
+            or text[commas].str.fullmatch(_GROUPED).all()
+            or text.str.contains(".", regex=False).any()
+        ):
             raise _bad_cell(path, column, commas, "is ambiguous; write numbers like 1234.5")
         text = text.str.replace(",", ".")
     numbers = pd.to_numeric(text, errors="coerce").astype(float)
@@ -124,7 +131,7 @@ def _numbers(path: Path, column: "pd.Series[str]", delimiter: str) -> "pd.Series
 
 
 def _bad_cell(path: Path, column: "pd.Series[str]", bad: "pd.Series[bool]", problem: str) -> InputError:
-    line = bad.idxmax()
+    line = int(bad.index[bad][0])
     value = "the cell" if pd.isna(column.loc[line]) else f"'{column.loc[line]}'"
     return InputError(f"{path}, line {line}, column '{column.name}': {value} {problem}")
 

@@ -53,7 +53,9 @@ class Stream:
     def test(self, task: int) -> Batch:
         if task not in self._tests:
             rows = self._test_rows[task]
-            self._tests[task] = self._build(self.tasks[task], self._inputs(self._scored, rows), self._scored.y[rows])
+            self._tests[task] = self._build(
+                self.tasks[task], self._inputs(self._scored, rows), self._scored.y[rows]
+            )
         return self._tests[task]
 
     def labels(self, task: int) -> slice:

@@ -86,7 +86,9 @@ class Stepper:
         with torch.inference_mode() if self.without_autograd else torch.no_grad():
             for rows, steps in self._blocks(order):
                 plain = [data.take(own) for own in rows]
-                shown = [self._augment(b, each.augment_rng) for b, each in zip(plain, self.learners, strict=True)]
+                shown = [
+                    self._augment(b, each.augment_rng) for b, each in zip(plain, self.learners, strict=True)
+                ]
                 x, y = self._arrange(shown, steps)
                 block_rates = None if rates is None else rates[taken : taken + steps]
                 if isinstance(memory, OnlineBuffer):
@@ -102,7 +104,9 @@ class Stepper:
         size = self.protocol.batch_size
         whole = order.shape[1] // size * size
         if whole:
-            yield from ((rows, rows.shape[1] // size) for rows in order[:, :whole].split(self.block_steps * size, 1))
+            yield from (
+                (rows, rows.shape[1] // size) for rows in order[:, :whole].split(self.block_steps * size, 1)
+            )
         if whole < order.shape[1]:
             yield order[:, whole:], 1
 
@@ -123,7 +127,9 @@ class Stepper:
         ]
         return self._arrange(drawn, steps * self.draws) if drawn else (None, None)
 
-    def _run_online(self, memory: OnlineBuffer, x: Tensor, y: Tensor, kept: Tensor, rates: Tensor | None) -> None:
+    def _run_online(
+        self, memory: OnlineBuffer, x: Tensor, y: Tensor, kept: Tensor, rates: Tensor | None
+    ) -> None:
         """The memory changes with every step, so each draws for itself."""
         (learner,) = self.learners
         for step in range(len(y)):

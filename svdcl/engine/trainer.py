@@ -51,7 +51,9 @@ class Trainer:
         if self.task == 0:
             self._score_untrained()
         first = self.learners[0]
-        context = Context(self.task, self.stream, first.memory, self.scale, first.rule_rng, self._reset_network)
+        context = Context(
+            self.task, self.stream, first.memory, self.scale, first.rule_rng, self._reset_network
+        )
         data = self.stream.train(self.task)
         if self.rule.from_scratch:
             self._remember(context, data)
@@ -75,7 +77,11 @@ class Trainer:
         return any(finite)
 
     def state(self) -> Stored:
-        state = nest("net", self.net.state()) | nest("rule", self.rule.state) | nest("correction", self.correction)
+        state = (
+            nest("net", self.net.state())
+            | nest("rule", self.rule.state)
+            | nest("correction", self.correction)
+        )
         for number, learner in enumerate(self.learners):
             state |= nest(number, learner.memory.state() if learner.memory else {})
         return state
@@ -99,7 +105,10 @@ class Trainer:
         scores = None
         for epoch in range(epochs):
             if material is not None:
-                progress = start + (stop - start) * epoch / epochs, start + (stop - start) * (epoch + 1) / epochs
+                progress = (
+                    start + (stop - start) * epoch / epochs,
+                    start + (stop - start) * (epoch + 1) / epochs,
+                )
                 with self._timed("training"):
                     steps = self.stepper.epoch(material, progress)
                 for learner in self.learners:
@@ -144,7 +153,9 @@ class Trainer:
 
     def _predict(self, x: Tensor) -> Tensor:
         x = self.scale(x)
-        scores = self.rule.predict(self.net, x.expand(len(self.learners), *x.shape) if self.learners[1:] else x)
+        scores = self.rule.predict(
+            self.net, x.expand(len(self.learners), *x.shape) if self.learners[1:] else x
+        )
         if self.correction:
             return correction.correct(scores, self.correction["terms"], *self._correction_form())
         return scores
@@ -153,7 +164,10 @@ class Trainer:
         """For each run, its score on each of `tasks`."""
         tests = [self.stream.test(task) for task in tasks]
         with self._timed("evaluation"), torch.no_grad():
-            columns = [score(self._predict, test, self.stream.labels(t)) for t, test in zip(tasks, tests, strict=True)]
+            columns = [
+                score(self._predict, test, self.stream.labels(t))
+                for t, test in zip(tasks, tests, strict=True)
+            ]
         return list(zip(*columns, strict=True))
 
     def _score_untrained(self) -> None:

@@ -42,7 +42,9 @@ def run_on_cluster(jobs: Sequence[Job], address: str, dataset: Callable[[DataSou
         sources = dict.fromkeys(job.runs[0].setup.source for job in jobs)
         held = {source: client.submit(_Parcel(dataset(source)).open, pure=False) for source in sources}
         futures = {
-            client.submit(_work, _Parcel(job), held[job.runs[0].setup.source], own_fingerprint(), pure=False): job
+            client.submit(
+                _work, _Parcel(job), held[job.runs[0].setup.source], own_fingerprint(), pure=False
+            ): job
             for job in jobs
         }
         for future in as_completed(futures, loop=client.loop):

@@ -48,7 +48,11 @@ class Code:
 
     def load(self) -> Any:
         try:
-            module = importlib.import_module(self.module) if self.text is None else _execute(self.module, self.text)
+            module = (
+                importlib.import_module(self.module)
+                if self.text is None
+                else _execute(self.module, self.text)
+            )
             return reduce(getattr, filter(None, self.attribute.split(".")), module)
         except Exception as error:
             raise InputError(f"could not load {self.module}: {type(error).__name__}: {error}") from error
@@ -63,7 +67,9 @@ class Code:
         top = importlib.import_module(self.module.partition(".")[0])
         if top is svdcl:
             return []
-        files = [file for folder in getattr(top, "__path__", ()) for file in sorted(Path(folder).rglob("*.py"))]
+        files = [
+            file for folder in getattr(top, "__path__", ()) for file in sorted(Path(folder).rglob("*.py"))
+        ]
         return [_text(file) for file in files or [Path(str(top.__file__))]]
 
 

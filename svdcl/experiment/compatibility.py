@@ -39,8 +39,10 @@ def check_protocol(
         "bias correction needs --split class-il: in Domain-IL no logits belong to one task": (
             corrected and not options.class_incremental
         ),
-        f"bias correction has no meaning for {method.rule}: {rule.uncorrectable}": corrected and rule.uncorrectable,
-        "IBA augments replayed images anew, so it needs --augment crop-flip": iba and protocol.augment == "none",
+        f"bias correction has no meaning for {method.rule}: {rule.uncorrectable}": corrected
+        and rule.uncorrectable,
+        "IBA augments replayed images anew, so it needs --augment crop-flip": iba
+        and protocol.augment == "none",
         f"IBA has no meaning for {method.rule}, which draws no replay batches": iba and not rule.draws,
         "flat features cannot be cropped or flipped": protocol.augment != "none" and not layout.is_image,
         f"the {model} model needs images, not flat features": (
@@ -53,7 +55,12 @@ def check_protocol(
 
 
 def choose_memory(
-    registry: Registry, method: Method, rule: RuleType, protocol: Protocol, options: StreamOptions, size: Collection[str]
+    registry: Registry,
+    method: Method,
+    rule: RuleType,
+    protocol: Protocol,
+    options: StreamOptions,
+    size: Collection[str],
 ) -> tuple[str | None, Code | None]:
     """The memory's name and class. `raw` stands for whichever raw buffer the rule and the size call for."""
     needed = remembers(rule) or bool({"bic", "cbic"} & set(protocol.tricks))
@@ -64,7 +71,9 @@ def choose_memory(
         raise InputError(f"{method.rule} needs a raw buffer: {rule.raw_only}")
     kind = None
     if name == "raw":
-        whole_stream = options.class_incremental or rule.raw_only or {"buffer_total", "budget_total"} & set(size)
+        whole_stream = (
+            options.class_incremental or rule.raw_only or {"buffer_total", "budget_total"} & set(size)
+        )
         kind = (rule.buffer if remembers(rule) else "reservoir") if whole_stream else None
         if kind == "per-class" and not options.class_incremental:
             kind = None  # every task has the same classes, so a share for each task is the balance
@@ -79,4 +88,6 @@ def choose_memory(
     if name != "raw":
         return name, registry.memories[name] if name else None
     reservoir = {None: Reservoir, "brs": BalancedReservoir, "lars": LossAwareReservoir}[sampling]
-    return name, Code.of({"reservoir": reservoir, "ring": Ring, "per-class": ClassBuffer}.get(kind or "", TaskBuffer))
+    return name, Code.of(
+        {"reservoir": reservoir, "ring": Ring, "per-class": ClassBuffer}.get(kind or "", TaskBuffer)
+    )

@@ -30,7 +30,9 @@ def estimate_seconds(jobs: Sequence[Job], device: torch.device, cores: int) -> f
 
 
 @cache
-def _time_network(model: Code, layout: Layout, protocol: Protocol, rows: int, device: torch.device) -> tuple[float, float]:
+def _time_network(
+    model: Code, layout: Layout, protocol: Protocol, rows: int, device: torch.device
+) -> tuple[float, float]:
     """Seconds for a step, and for scoring one example."""
     net = build_network(model.load(), layout, protocol, [0], device)
     batch = Batch(torch.randn(rows, *layout.shape), torch.zeros(rows, dtype=torch.long)).to(device)

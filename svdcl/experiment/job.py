@@ -108,7 +108,9 @@ def train(
             return failures(job, _describe(error))
     assert trainer is not None
     name = torch.cuda.get_device_name(device) if device.type == "cuda" else device.type
-    return [_record(run, learner.outcome, name) for run, learner in zip(job.runs, trainer.learners, strict=True)]
+    return [
+        _record(run, learner.outcome, name) for run, learner in zip(job.runs, trainer.learners, strict=True)
+    ]
 
 
 def failures(job: Job, reason: str) -> list[Record]:
@@ -123,11 +125,7 @@ def _build_trainer(job: Job, dataset: Dataset, device: torch.device) -> Trainer:
     if key not in _latest_stream:
         _latest_stream.clear()
         _latest_stream[key] = Stream(dataset, first.stream, device)
-    learners = []
-    for run in job.runs:
-        kind = run.setup.memory.load() if run.setup.memory else None
-        memory = kind(kind.Options.parse(run.setup.config), run.setup.layout, device) if kind else None
-        learners.append(Learner(run.seed, memory))
+    learners = [Learner(run.seed, run.setup.new_memory(device)) for run in job.runs]
     return Trainer(first.recipe(), learners, _latest_stream[key])
 
 
@@ -139,7 +137,11 @@ def _describe(error: Exception) -> str:
 
 
 def _record(run: Run, outcome: Outcome, device: str) -> Record:
-    libraries = {"torch": str(torch.__version__), "numpy": np.__version__, "python": platform.python_version()}
+    libraries = {
+        "torch": str(torch.__version__),
+        "numpy": np.__version__,
+        "python": platform.python_version(),
+    }
     return Record(
         **dict(outcome),
         format_version=FORMAT_VERSION,

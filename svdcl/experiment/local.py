@@ -33,28 +33,44 @@ _load_once = lru_cache(maxsize=2)(load_dataset)
 
 
 def run_locally(
-    jobs: Sequence[Job], cores: int, dataset: Callable[[DataSource], Dataset], checkpoints: Path, report: Report
+    jobs: Sequence[Job],
+    cores: int,
+    dataset: Callable[[DataSource], Dataset],
+    checkpoints: Path,
+    report: Report,
 ) -> Finished:
     """Yield each job as it finishes. Its checkpoint is removed once the caller has kept its records."""
     workers = min(cores, len(jobs))
     # A perceptron's products are too small to share between threads; larger models can use the spare cores.
-    jobs = [job if job.runs[0].setup.config["model"] == "mlp" else replace(job, threads=cores // workers) for job in jobs]
+    jobs = [
+        job if job.runs[0].setup.config["model"] == "mlp" else replace(job, threads=cores // workers)
+        for job in jobs
+    ]
 
     def checkpoint(job: Job) -> Path:
         return checkpoints / f"{job.name}.safetensors"
 
-    finished = _in_workers(jobs, workers, checkpoint, report) if workers > 1 else _here(jobs, dataset, checkpoint, report)
+    finished = (
+        _in_workers(jobs, workers, checkpoint, report)
+        if workers > 1
+        else _here(jobs, dataset, checkpoint, report)
+    )
     for job, records in finished:
         yield job, records
         checkpoint(job).unlink(missing_ok=True)
 
 
 def _here(
-    jobs: Sequence[Job], dataset: Callable[[DataSource], Dataset], checkpoint: Callable[[Job], Path], report: Report
+    jobs: Sequence[Job],
+    dataset: Callable[[DataSource], Dataset],
+    checkpoint: Callable[[Job], Path],
+    report: Report,
 ) -> Finished:
     for job in jobs:
         with _torch_left_as_found():
-            records = train(job, dataset(job.runs[0].setup.source), checkpoint(job), report=partial(report, job))
+            records = train(
+                job, dataset(job.runs[0].setup.source), checkpoint(job), report=partial(report, job)
+            )
         assert records is not None
         yield job, records
 
@@ -74,10 +90,14 @@ class _Worker:
 
     def __init__(self) -> None:
         self.progress = get_context().SimpleQueue()
-        self.pool = ProcessPoolExecutor(1, initializer=_start, initargs=(self.progress, os.getpid()), env=_ONE_THREAD)
+        self.pool = ProcessPoolExecutor(
+            1, initializer=_start, initargs=(self.progress, os.getpid()), env=_ONE_THREAD
+        )
 
 
-def _in_workers(jobs: Sequence[Job], count: int, checkpoint: Callable[[Job], Path], report: Report) -> Finished:
+def _in_workers(
+    jobs: Sequence[Job], count: int, checkpoint: Callable[[Job], Path], report: Report
+) -> Finished:
     waiting = deque(jobs)
     workers = [_Worker() for _ in range(count)]
     running: dict[int, tuple[Job, Future[list[Record] | None]]] = {}
@@ -105,7 +125,11 @@ def _in_workers(jobs: Sequence[Job], count: int, checkpoint: Callable[[Job], Pat
                     log.warning("a worker died during %s", job.runs[0].setup.method)
                     workers[slot] = _Worker()
                     gave_up = deaths[job.name] == ATTEMPTS
-                    records = failures(job, "its worker kept dying, perhaps for want of memory") if gave_up else None
+                    records = (
+                        failures(job, "its worker kept dying, perhaps for want of memory")
+                        if gave_up
+                        else None
+                    )
                 if records is None:
                     waiting.append(job)
                 else:

@@ -43,7 +43,9 @@ class Plan:
     def runs(self) -> list[Run]:
         """Each configuration once, however many ways it was written."""
         distinct = {setup.cell: setup for setup in reversed(self.setups)}
-        return [Run(setup, seed) for setup in self.setups if distinct[setup.cell] is setup for seed in self.seeds]
+        return [
+            Run(setup, seed) for setup in self.setups if distinct[setup.cell] is setup for seed in self.seeds
+        ]
 
 
 def make_plan(request: Request) -> Plan:
@@ -57,7 +59,10 @@ def make_plan(request: Request) -> Plan:
         "split": lambda name, _: names.match(name, SPLITS, "split"),
         "model": registry.model,
     }
-    written = {axis: [read(n, suite.folder) for n in suite.axes.get(axis, [AXES[axis]])] for axis, read in readers.items()}
+    written = {
+        axis: [read(n, suite.folder) for n in suite.axes.get(axis, [AXES[axis]])]
+        for axis, read in readers.items()
+    }
     asked = {axis: [read(n, Path()) for n in request.axes.get(axis, [])] for axis, read in readers.items()}
     all_rows = suite.rows or [Row(AXES["method"])]
     rows = _choose_rows(registry, all_rows, request.axes.get("method", []), narrowing=bool(suite.rows))
@@ -106,9 +111,13 @@ def make_plan(request: Request) -> Plan:
         raise InputError(f"--{flag(min(unused))} applies to none of the chosen methods, models and splits")
     narrowed = all(value in written[axis] for axis in readers for value in asked[axis])
     # Listing the suite's own cells first keeps its order, and keeps those not run visibly empty.
-    outline = [entry(*cell, None) for cell in product(product(*written.values()), all_rows) if narrowed]
+    outline = [entry(c, row, None) for c in product(*written.values()) for row in all_rows if narrowed]
     manifest = Manifest(
-        format_version=FORMAT_VERSION, suite=suite.name or "", title=suite.title, note=suite.note, entries=entries
+        format_version=FORMAT_VERSION,
+        suite=suite.name or "",
+        title=suite.title,
+        note=suite.note,
+        entries=entries,
     )
     return Plan(setups, seeds.listed(), manifest, outline + entries, resolver)
 
@@ -117,7 +126,9 @@ def _choose_rows(registry: Registry, rows: list[Row], asked: Sequence[str], narr
     """`--method` picks a suite's rows by their name and options, and adds a row where none matches."""
     chosen: list[Row] = []
     for text in asked:
-        matching = [row for row in rows if narrowing and registry.method(row.method).is_among([registry.method(text)])]
+        matching = [
+            row for row in rows if narrowing and registry.method(row.method).is_among([registry.method(text)])
+        ]
         chosen += [row for row in matching or [Row(text.strip())] if row not in chosen]
     return chosen or rows
 
@@ -136,4 +147,6 @@ def _grid_size(layers: Sequence[dict[str, Any]]) -> int:
 
 def _check_size(runs: int) -> None:
     if runs > MAX_RUNS:
-        raise InputError(f"this grid makes {runs:,} runs, and the limit is {MAX_RUNS:,}; split it into several")
+        raise InputError(
+            f"this grid makes {runs:,} runs, and the limit is {MAX_RUNS:,}; split it into several"
+        )

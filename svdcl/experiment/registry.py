@@ -17,7 +17,9 @@ from svdcl.methods.base import Rule
 from svdcl.models.build import MODELS
 
 ALL_TRICKS = "iba+bic+elrd+lars"
-_NEXT_OPTION = re.compile(r",(?=\s*[A-Za-z][\w-]*\s*=)")  # other commas belong to a value, as in hidden=100,100
+_NEXT_OPTION = re.compile(
+    r",(?=\s*[A-Za-z][\w-]*\s*=)"
+)  # other commas belong to a value, as in hidden=100,100
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,10 @@ class Method:
     def is_among(self, choices: Iterable["Method"]) -> bool:
         """Whether one of `choices` has this name, and no option that differs from this method's."""
         name = (self.rule, self.memory, self.all_tricks)
-        return any((c.rule, c.memory, c.all_tricks) == name and c.options.items() <= self.options.items() for c in choices)
+        return any(
+            (c.rule, c.memory, c.all_tricks) == name and c.options.items() <= self.options.items()
+            for c in choices
+        )
 
 
 def parse_options(text: str) -> tuple[str, dict[str, object]]:
@@ -66,7 +71,8 @@ class Registry:
         pairs["er-tricks"] = ("er", None)
         joined = {f"{rule}-{memory}": (rule, memory) for rule in self.rules for memory in self.memories}
         name = names.match(name, joined | pairs, "method")
-        return Method(text.strip(), *(joined | pairs)[name], options, all_tricks=name == "er-tricks")
+        rule, memory = (joined | pairs)[name]
+        return Method(text.strip(), rule, memory, options, all_tricks=name == "er-tricks")
 
     def model(self, text: str, folder: Path = Path()) -> tuple[str, Code]:
         """The name to record, and the factory: a known one, `file.py:factory` or `module:factory`."""
@@ -77,7 +83,11 @@ class Registry:
             return name, self.models[name]
         module, _, attribute = text.rpartition(":")
         file = folder / (module if module.endswith(".py") else module.replace(".", "/") + ".py")
-        code = Code.in_file(file, attribute) if module.endswith(".py") or file.is_file() else Code(module, attribute)
+        code = (
+            Code.in_file(file, attribute)
+            if module.endswith(".py") or file.is_file()
+            else Code(module, attribute)
+        )
         return text.removeprefix("./"), code
 
     def _add_file(self, path: Path) -> None:

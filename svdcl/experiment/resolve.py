@@ -45,14 +45,18 @@ class Resolver:
         self._fingerprint = cache(fingerprint)
         self._try_model = cache(_try_model)
         codes = [*registry.rules.values(), *registry.memories.values()]
-        owners = [StreamOptions, Protocol, *(code.load().Options for code in codes)]
+        owners: list[Any] = [StreamOptions, Protocol, *(code.load().Options for code in codes)]
         self._known = {flag(key): key for owner in owners for key in owner.model_fields}
 
     def spell(self, settings: Settings) -> dict[str, object]:
         """Give each key its own spelling, and refuse unknown ones."""
-        return {self._known[names.match(key, self._known, "option")]: value for key, value in settings.items()}
+        return {
+            self._known[names.match(key, self._known, "option")]: value for key, value in settings.items()
+        }
 
-    def resolve(self, dataset: str, model: tuple[str, Code], method: Method, layers: Sequence[Settings]) -> Resolved:
+    def resolve(
+        self, dataset: str, model: tuple[str, Code], method: Method, layers: Sequence[Settings]
+    ) -> Resolved:
         """Later layers override earlier ones, and the method's own options override them all."""
         own = self.spell(method.options)
         layers = [MODEL_DEFAULTS.get(model[0], {}), *layers, own]
@@ -72,8 +76,12 @@ class Resolver:
         check_protocol(method, rule, protocol, options, layout, model[0])
         if options.class_incremental and "buffer" in own | _size(layers, SIZES):
             raise InputError("Class-IL keeps one buffer for the whole stream; give buffer-total, not buffer")
-        memory_name, memory = choose_memory(self.registry, method, rule, protocol, options, _size(layers, SIZES))
-        settings = options.model_dump(mode="json") | {"tasks": layout.tasks} | protocol.model_dump(mode="json")
+        memory_name, memory = choose_memory(
+            self.registry, method, rule, protocol, options, _size(layers, SIZES)
+        )
+        settings = (
+            options.model_dump(mode="json") | {"tasks": layout.tasks} | protocol.model_dump(mode="json")
+        )
         settings |= rule.Options.parse(values).model_dump(mode="json")
         applied = {key for key, value in settings.items() if value is not None}
         if memory:
@@ -88,9 +96,16 @@ class Resolver:
             applied |= {*size, *(["rank"] if isinstance(getattr(asked, "buffer", None), str) else [])}
         if stray := own.keys() - applied:
             raise InputError(f"the option {flag(min(stray))} has no meaning here")
-        identity = {"dataset": stream.dataset.name, "model": model[0], "rule": method.rule, "memory": memory_name}
+        identity = {
+            "dataset": stream.dataset.name,
+            "model": model[0],
+            "rule": method.rule,
+            "memory": memory_name,
+        }
         frozen = memory is None or memory_name != "raw" or memory.attribute == "TaskBuffer"
-        factored = self._try_model(model[1], stream.layout, protocol.replace(lr=1, tricks=(), elrd_ratio=None))
+        factored = self._try_model(
+            model[1], stream.layout, protocol.replace(lr=1, tricks=(), elrd_ratio=None)
+        )
         setup = Setup(
             method=method.text,
             config={key: value for key, value in (identity | settings).items() if value is not None},
@@ -105,7 +120,11 @@ class Resolver:
             layout=layout,
             train_examples=sum(stream.sizes),
             test_examples=sum(stream.test_sizes),
-            stackable=factored and frozen and rule.static and protocol.optimizer == "sgd" and not {"bic", "cbic"} & {*tricks},
+            stackable=factored
+            and frozen
+            and rule.static
+            and protocol.optimizer == "sgd"
+            and not {"bic", "cbic"} & {*tricks},
         )
         return Resolved(setup, frozenset(applied))
 
@@ -128,7 +147,9 @@ def _try_model(model: Code, layout: Layout, protocol: Protocol) -> bool:
             f"{type(error).__name__}: {error}"
         ) from error
     if shape != (2, layout.classes):
-        raise InputError(f"the model gives logits of shape {shape} for 2 inputs; expected (2, {layout.classes})")
+        raise InputError(
+            f"the model gives logits of shape {shape} for 2 inputs; expected (2, {layout.classes})"
+        )
     if not any(parameter.requires_grad for parameter in module.parameters()):
         raise InputError("the model has no trainable parameters")
     return is_factored(module, protocol)

@@ -50,7 +50,9 @@ class Runner:
 
             finished = run_on_cluster(self.jobs, self.resources.scheduler, dataset)
         else:
-            finished = run_locally(self.jobs, self.resources.cores, dataset, self.out / ".checkpoints", report)
+            finished = run_locally(
+                self.jobs, self.resources.cores, dataset, self.out / ".checkpoints", report
+            )
         for job, made in finished:
             for run, record in zip(job.runs, made, strict=True):
                 records.write(run.path(self.out), record)

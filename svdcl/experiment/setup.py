@@ -5,11 +5,14 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import torch
+
 from svdcl.batch import Layout
 from svdcl.config import Protocol, StreamOptions
 from svdcl.data.dataset import DataSource
 from svdcl.engine.learner import Recipe
 from svdcl.experiment.code import Code
+from svdcl.memories.base import Memory
 from svdcl.records import cell_key
 
 
@@ -39,6 +42,10 @@ class Setup:
     def recipe(self) -> Recipe:
         rule = self.rule.load()
         return Recipe(self.protocol, self.model.load(), rule, rule.Options.parse(self.config))
+
+    def new_memory(self, device: torch.device) -> Memory[Any] | None:
+        kind = self.memory.load() if self.memory else None
+        return kind(kind.Options.parse(self.config), self.layout, device) if kind else None
 
     @property
     def rows_per_step(self) -> int:

@@ -107,7 +107,9 @@ class _TextLoader(yaml.BaseLoader):
             seen.add(names.fold(str(key.value)))
         mapping = super().construct_mapping(node, deep)
         merged = _listed(mapping.pop("<<", []))
-        return {key: value for part in [*merged[::-1], mapping] for key, value in _mapping(part, "<<").items()}
+        return {
+            key: value for part in [*merged[::-1], mapping] for key, value in _mapping(part, "<<").items()
+        }
 
 
 def _listed(value: object) -> list[Any]:
@@ -148,7 +150,9 @@ def _parse(document: object, path: Path) -> Suite:
         name=path.stem,
         folder=path.parent,
         **words,
-        axes={axis: _texts(value, axis) for axis, value in _take_all(top, "dataset", "split", "model").items()},
+        axes={
+            axis: _texts(value, axis) for axis, value in _take_all(top, "dataset", "split", "model").items()
+        },
         rows=[_row(row) for rows in _take_all(top, "method").values() for row in _listed(rows or None)],
         seeds=_take_all(top, "seeds", "first_seed"),
         overrides=[_override(cell) for cell in _listed(_take(top, "cell") or [])],
@@ -163,7 +167,9 @@ def _row(row: object) -> Row:
     entry = dict(row) if isinstance(row, dict) else {}
     method = _take(entry, "method") or _take(entry, "name")
     if not isinstance(method, str):
-        raise InputError(f"the method {row} should read like `er:buffer=51` (no space) or `{{method: er, buffer: 51}}`")
+        raise InputError(
+            f"the method {row} should read like `er:buffer=51` (no space) or `{{method: er, buffer: 51}}`"
+        )
     return Row(method, RowStyle.parse(_take_all(entry, *RowStyle.model_fields)), entry)
 
 
@@ -171,5 +177,8 @@ def _override(cell: object) -> Override:
     entry = _mapping(cell, "each of cells")
     if entry.keys() != {"where", "set"}:
         raise InputError("each of cells takes `where` and `set`, and nothing else")
-    where = {names.match(axis, AXES, "axis"): _texts(v, axis) for axis, v in _mapping(entry["where"], "where").items()}
+    where = {
+        names.match(axis, AXES, "axis"): _texts(v, axis)
+        for axis, v in _mapping(entry["where"], "where").items()
+    }
     return Override(where, _mapping(entry["set"], "set"))

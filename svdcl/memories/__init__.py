@@ -4,13 +4,15 @@ from typing import Any
 
 from svdcl.memories.base import TaskMemory
 from svdcl.memories.codecs import Downscale, Jpeg, Png, Webp
-from svdcl.memories.svd8 import Svd8Memory
+from svdcl.memories.compact import CompactMemory
 from svdcl.memories.raw import TaskBuffer
 from svdcl.memories.svd import SvdMemory
+from svdcl.memories.svd8 import Svd8Memory
 
 MEMORIES: dict[str, type[TaskMemory[Any]]] = {
     "raw": TaskBuffer,
     "svd": SvdMemory,
+    "compact": CompactMemory,
     "svd8": Svd8Memory,
     "png": Png,
     "jpeg": Jpeg,

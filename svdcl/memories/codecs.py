@@ -1,83 +1,58 @@
 """The equal-byte rivals that keep real images: PNG, JPEG, WebP and downscaling."""
 
 import lzma
+from typing import ClassVar
 
 import torch
-from pydantic import Field
 from torch import Tensor
 from torch.nn.functional import interpolate
 
-from svdcl.batch import Layout, as_bytes
-from svdcl.memories.base import BudgetOptions
+from svdcl.batch import as_bytes
 from svdcl.memories.pictures import Mosaic, Pictures
 
 
-class Png(Mosaic[BudgetOptions]):
+class Png(Mosaic):
     """Lossless images."""
 
     format = "PNG"
-
-    def settings(self) -> dict[str, object]:
-        return {"optimize": True}
+    qualities = (0,)
 
 
-class JpegOptions(BudgetOptions):
-    quality: int = Field(10, ge=1, le=95)
-
-
-class Jpeg(Mosaic[JpegOptions]):
+class Jpeg(Mosaic):
     """JPEG images, with Huffman tables made for them."""
 
-    Options = JpegOptions
     format = "JPEG"
-
-    def settings(self) -> dict[str, object]:
-        return {"quality": self.options.quality, "optimize": True}
+    qualities = (2, 4, 6, 8, 11, 15, 20, 30, 45, 65, 85)
 
 
-class WebpOptions(BudgetOptions):
-    quality: int = Field(0, ge=0, le=100)
-
-
-class Webp(Mosaic[WebpOptions]):
+class Webp(Mosaic):
     """Lossy WebP images."""
 
-    Options = WebpOptions
     format = "WEBP"
-
-    def settings(self) -> dict[str, object]:
-        return {"quality": self.options.quality, "method": 6}
-
-
-class DownscaleOptions(BudgetOptions):
-    factor: float = Field(3, ge=1)
-    bits: int = Field(3, ge=1, le=8)
+    qualities = (0, 2, 6, 15, 40, 80)
+    effort: ClassVar[dict[str, object]] = {"method": 6}
 
 
-class Downscale(Pictures[DownscaleOptions]):
+class Downscale(Pictures):
     """Smaller images with fewer grey levels, packed by LZMA and enlarged again for replay."""
 
-    Options = DownscaleOptions
+    # Ten times the factor by which each side shrinks, plus the bits per pixel.
+    qualities = (42, 43, 44, 32, 33, 34, 21, 22, 23, 24, 11, 12, 13, 14)
     _LZMA = ({"id": lzma.FILTER_LZMA1, "dict_size": 2**20, "lc": 4, "lp": 0, "pb": 0},)
 
-    @classmethod
-    def largest_single(cls, options: DownscaleOptions, layout: Layout) -> int:
-        height, width = _small(options, layout)
-        return 16 + layout.shape[0] * height * width * 9 // 8
-
-    def compress(self, x: Tensor) -> bytes:
-        small = interpolate(x / 255, _small(self.options, self.layout), mode="area")
+    def compress(self, x: Tensor, quality: int) -> bytes:
+        factor, bits = divmod(quality, 10)
+        small = interpolate(x / 255, self._sides(factor), mode="area")
         # Levels sit in the top bits, which are the ones that LZMA takes as its context.
-        levels = (small * (2**self.options.bits - 1)).round().byte() << 8 - self.options.bits
+        levels = (small * (2**bits - 1)).round().byte() << 8 - bits
         return lzma.compress(levels.numpy().tobytes(), lzma.FORMAT_RAW, filters=self._LZMA)
 
-    def decompress(self, content: bytes, count: int) -> Tensor:
+    def decompress(self, content: bytes, count: int, quality: int) -> Tensor:
+        factor, bits = divmod(quality, 10)
         unpacked = lzma.decompress(content, lzma.FORMAT_RAW, filters=self._LZMA)
-        levels = torch.frombuffer(bytearray(unpacked), dtype=torch.uint8) >> 8 - self.options.bits
-        small = levels.view(count, -1, *_small(self.options, self.layout)) / (2**self.options.bits - 1)
+        levels = torch.frombuffer(bytearray(unpacked), dtype=torch.uint8) >> 8 - bits
+        small = levels.view(count, -1, *self._sides(factor)) / (2**bits - 1)
         return as_bytes(interpolate(small, self.layout.shape[1:], mode="bicubic"))
 
-
-def _small(options: DownscaleOptions, layout: Layout) -> tuple[int, int]:
-    _, height, width = layout.shape
-    return max(1, round(height / options.factor)), max(1, round(width / options.factor))
+    def _sides(self, factor: int) -> list[int]:
+        return [max(1, round(side / factor)) for side in self.layout.shape[1:]]

@@ -7,7 +7,6 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from svdcl.batch import Batch, Layout
-from svdcl.errors import InputError
 from svdcl.memories.base import CPU, Memory, Stored
 from svdcl.memories.raw import RawOptions, pack
 
@@ -160,10 +159,7 @@ class Ring(OnlineBuffer):
 
     @classmethod
     def resolve(cls, options: RawOptions, layout: Layout) -> RawOptions:
-        options = super().resolve(options, layout)
-        if (options.buffer_total or 0) < layout.tasks:
-            raise InputError(f"a ring buffer needs room for {layout.tasks} examples, one for each task")
-        return options
+        return options.with_total(layout, layout.example_bytes, COUNTER_BYTES, fewest=layout.tasks)
 
     def place(self, chance: float, rng: torch.Generator) -> int:
         if self.seen <= self._share:

@@ -2,105 +2,119 @@
 
 import io
 from abc import abstractmethod
+from collections.abc import Sequence
 from typing import ClassVar
 
 import numpy as np
 import torch
 from PIL import Image
+from pydantic import PositiveInt
 from torch import Tensor
-from torch.nn.functional import pad
 
 from svdcl.batch import Batch, Layout, class_turns
 from svdcl.errors import InputError
-from svdcl.memories.base import BudgetOptions, OptionsT, Stored, TaskMemory, size
+from svdcl.memories.base import BudgetOptions, Stored, TaskMemory, size
 from svdcl.memories.sources import Bank
 
 MAX_IMAGES = 20_000
+TRIAL_IMAGES = 128  # enough to judge a quality by
 MAX_SIDE = 16_000  # WebP allows 16,383
-HEADER_BYTES = 400  # no format's header for one small image is longer
+HEADER_BYTES = 400  # no format's header is longer
 
 
-class Pictures(TaskMemory[OptionsT]):
-    """Stores one picture and a count for each class."""
+class PictureOptions(BudgetOptions):
+    images: PositiveInt = 1500  # quality rises only once this many fit
 
-    Options = BudgetOptions
+
+class Pictures(TaskMemory[PictureOptions]):
+    """Stores one picture, its quality, and a count for each class."""
+
+    Options = PictureOptions
+    qualities: ClassVar[Sequence[int]]  # each fits in a byte
 
     @classmethod
-    def resolve(cls, options: OptionsT, layout: Layout) -> OptionsT:
-        assert isinstance(options, BudgetOptions)
+    def resolve(cls, options: PictureOptions, layout: Layout) -> PictureOptions:
         if not layout.is_image or layout.shape[0] not in (1, 3) or layout.dtype != torch.uint8:
             raise InputError("this memory needs 8-bit grey or RGB images; use raw, svd or compact")
-        return options.checked(layout, 2 * layout.classes + cls.largest_single(options, layout))
-
-    @classmethod
-    def largest_single(cls, options: OptionsT, layout: Layout) -> int:
-        """Bytes that are enough for any one image."""
-        return HEADER_BYTES + layout.pixels + layout.shape[1]
+        one_image = HEADER_BYTES + layout.pixels + layout.shape[1]
+        return options.checked(layout, one_image + 2 * layout.classes)
 
     @abstractmethod
-    def compress(self, x: Tensor) -> bytes: ...
+    def compress(self, x: Tensor, quality: int) -> bytes: ...
 
     @abstractmethod
-    def decompress(self, content: bytes, count: int) -> Tensor: ...
+    def decompress(self, content: bytes, count: int, quality: int) -> Tensor: ...
 
     def fit_size(self) -> int:
         return MAX_IMAGES
 
     def encode(self, data: Batch, rng: torch.Generator) -> Stored:
-        assert isinstance(self.options, BudgetOptions)
         budget, order = self.options.per_task(self.layout), class_turns(data.y)
-        best, fits, overflows, count = self._pack(data.take(order[:1])), 1, len(data) + 1, 2
+        quality = self._choose_quality(
+            data.take(order[:TRIAL_IMAGES]), budget / min(self.options.images, len(data))
+        )
+        best, fits, overflows, count = self._pack(data.take(order[:1]), quality), 1, len(data) + 1, 2
         while fits < count < overflows:
-            stored = self._pack(data.take(order[:count]))
+            stored = self._pack(data.take(order[:count]), quality)
             if size(stored) <= budget:
                 best, fits = stored, count
             else:
                 overflows = count
-            # Size is nearly proportional to the count, so this lands within a few images at once.
-            count = min(max(count * budget // size(stored), fits + 1 + fits // 200), overflows - 1 - fits // 200)
+            # Size is nearly proportional to the count, so a few tries come within half a percent.
+            margin = 1 + fits // 200
+            count = min(max(count * budget // size(stored), fits + margin), overflows - margin)
         return best
 
     def decode(self, stored: Stored) -> Bank:
         labels = torch.repeat_interleave(stored["counts"].long())
-        return Bank.of(self.decompress(stored["picture"].numpy().tobytes(), len(labels)), labels)
+        x = self.decompress(stored["picture"].numpy().tobytes(), len(labels), int(stored["quality"]))
+        return Bank.of(x, labels)
 
     def facts(self) -> dict[str, int]:
         return super().facts() | {"images": max((len(source.labels) for source in self.sources), default=0)}
 
-    def _pack(self, data: Batch) -> Stored:
-        picture = self.compress(data.x[data.y.argsort(stable=True)])
-        counts = torch.bincount(data.y).to(torch.int16)
-        return {"picture": torch.frombuffer(bytearray(picture), dtype=torch.uint8), "counts": counts}
+    def _choose_quality(self, trial: Batch, allowance: float) -> int:
+        """The most faithful of those within the `allowance` for an image, or else the smallest."""
+
+        def rank(quality: int) -> tuple[float, float]:
+            content = self.compress(trial.x, quality)
+            error = (self.decompress(content, len(trial), quality).float() - trial.x).square().mean()
+            return max(len(content) / len(trial), allowance), float(error)
+
+        return min(self.qualities, key=rank)
+
+    def _pack(self, data: Batch, quality: int) -> Stored:
+        picture = self.compress(data.x[data.y.argsort(stable=True)], quality)
+        return {
+            "picture": torch.frombuffer(bytearray(picture), dtype=torch.uint8),
+            "counts": torch.bincount(data.y).to(torch.int16),
+            "quality": torch.tensor([quality], dtype=torch.uint8),
+        }
 
 
-class Mosaic(Pictures[OptionsT]):
-    """Tiles the images, and hands the picture to one of Pillow's codecs."""
+class Mosaic(Pictures):
+    """Tiles the images in columns, and hands the picture to one of Pillow's codecs."""
 
     format: ClassVar[str]
-    align: ClassVar[int] = 1  # tiles start on the codec's block grid
+    effort: ClassVar[dict[str, object]] = {"optimize": True}
 
-    @abstractmethod
-    def settings(self) -> dict[str, object]: ...
-
-    def compress(self, x: Tensor) -> bytes:
-        (height, width), (rows, columns) = self._tile(), self._grid(len(x))
-        x = pad(x.float(), (0, width - x.shape[3], 0, height - x.shape[2]), mode="replicate").byte()
+    def compress(self, x: Tensor, quality: int) -> bytes:
+        rows, columns = self._grid(len(x))
         x = torch.cat([x, x.new_zeros(rows * columns - len(x), *x.shape[1:])])
-        picture = x.view(columns, rows, -1, height, width).permute(1, 3, 0, 4, 2).flatten(2, 3).flatten(0, 1)
-        Image.fromarray(picture.squeeze(2).numpy()).save(file := io.BytesIO(), self.format, **self.settings())
+        picture = x.unflatten(0, (columns, rows)).permute(1, 3, 0, 4, 2).flatten(2, 3).flatten(0, 1)
+        file = io.BytesIO()
+        Image.fromarray(picture.squeeze(2).numpy()).save(file, self.format, quality=quality, **self.effort)
         return file.getvalue()
 
-    def decompress(self, content: bytes, count: int) -> Tensor:
-        (height, width), (rows, columns) = self._tile(), self._grid(count)
-        image = Image.open(io.BytesIO(content), formats=[self.format])
-        picture = torch.from_numpy(np.array(image.convert("L" if self.layout.shape[0] == 1 else "RGB")))
-        tiles = picture.view(rows, height, columns, width, -1).permute(2, 0, 4, 1, 3).flatten(0, 1)
-        return tiles[:count, :, : self.layout.shape[1], : self.layout.shape[2]].contiguous()
-
-    def _tile(self) -> tuple[int, int]:
-        _, height, width = self.layout.shape
-        return height + -height % self.align, width + -width % self.align
+    def decompress(self, content: bytes, count: int, quality: int) -> Tensor:
+        (channels, height, width), (rows, columns) = self.layout.shape, self._grid(count)
+        image = Image.open(io.BytesIO(content), formats=[self.format]).convert(
+            "L" if channels == 1 else "RGB"
+        )
+        tiles = torch.from_numpy(np.array(image)).view(rows, height, columns, width, channels)
+        return tiles.permute(2, 0, 4, 1, 3).flatten(0, 1)[:count].contiguous()
 
     def _grid(self, count: int) -> tuple[int, int]:
-        columns = -(-count // (MAX_SIDE // self._tile()[0]))
+        """Four columns where there are enough images, so that a row of them ends on a codec's block."""
+        columns = min(count, 4 * -(-count // (4 * (MAX_SIDE // self.layout.shape[1]))))
         return -(-count // columns), columns

@@ -17,11 +17,17 @@ DEFAULT_TOTAL = 200
 
 
 def _buffer(value: object) -> object:
-    return names.match(value, ("matched", "matched-bytes"), "buffer") if str(value)[:1].isalpha() and isinstance(value, str) else value
+    return (
+        names.match(value, ("matched", "matched-bytes"), "buffer")
+        if str(value)[:1].isalpha() and isinstance(value, str)
+        else value
+    )
 
 
 class RawOptions(BudgetOptions):
-    buffer: Annotated[PositiveInt | Literal["matched", "matched-bytes"], BeforeValidator(_buffer)] | None = None
+    buffer: Annotated[PositiveInt | Literal["matched", "matched-bytes"], BeforeValidator(_buffer)] | None = (
+        None
+    )
     buffer_total: PositiveInt | None = None
     rank: PositiveInt | None = None  # of the generator that `matched` refers to
 
@@ -29,13 +35,19 @@ class RawOptions(BudgetOptions):
     def budgeted(self) -> bool:
         return self.budget is not None or self.budget_total is not None
 
-    def with_total(self, layout: Layout, item_bytes: int, fixed_bytes: int = 0) -> "RawOptions":
+    def with_total(
+        self, layout: Layout, item_bytes: int, fixed_bytes: int = 0, fewest: int = 1
+    ) -> "RawOptions":
         """Resolve the size of a buffer that serves the whole stream."""
         if self.buffer is not None:
-            raise InputError("this method keeps one buffer for the whole stream; give buffer-total, not buffer")
+            raise InputError(
+                "this method keeps one buffer for the whole stream; give buffer-total, not buffer"
+            )
         if not self.budgeted:
+            if (self.buffer_total or DEFAULT_TOTAL) < fewest:
+                raise InputError(f"buffer-total must be at least {fewest}, one example for each task")
             return self.replace(buffer_total=self.buffer_total or DEFAULT_TOTAL, rank=None)
-        self.checked(layout, -(-(item_bytes + fixed_bytes) // layout.tasks))
+        self.checked(layout, -(-(fewest * item_bytes + fixed_bytes) // layout.tasks))
         total = self.budget_total or self.per_task(layout) * layout.tasks
         return self.replace(buffer_total=(total - fixed_bytes) // item_bytes, rank=None)
 
@@ -55,9 +67,7 @@ class TaskBuffer(TaskMemory[RawOptions]):
         if options.budgeted:
             count = options.checked(layout, layout.example_bytes).per_task(layout) // layout.example_bytes
         elif options.buffer_total:
-            if options.buffer_total < layout.tasks:
-                raise InputError(f"buffer-total must be at least {layout.tasks}, one example for each task")
-            return options.replace(rank=None)
+            return options.with_total(layout, layout.example_bytes, fewest=layout.tasks)
         elif isinstance(count, str):
             paper = Accounting(layout.pixels, options.rank or 5, layout.task_classes)
             count = paper.matched_buffer if count == "matched" else paper.bytes // layout.example_bytes

@@ -20,20 +20,20 @@ class Source(ABC):
     weights: Tensor
 
     @abstractmethod
-    def realise(self, parts: Tensor, rng: torch.Generator) -> Tensor:
-        """One input (N, *shape) from each of `parts` (N,)."""
+    def draw(self, count: int, rng: torch.Generator, label: int | None = None) -> Batch:
+        """`count` examples, of any class or of one."""
 
     @classmethod
     @abstractmethod
     def merge(cls, sources: Sequence[Self]) -> Self:
         """One source that picks among `sources` uniformly, so that a draw costs the same for any number."""
 
-    def draw(self, count: int, rng: torch.Generator, label: int | None = None) -> Batch:
-        weights = self.weights if label is None else self.weights * (self.labels == label)
-        edges = weights.cumsum(0, dtype=torch.float64)
-        points = torch.rand(count, generator=rng, device=edges.device, dtype=torch.float64) * edges[-1]
-        parts = torch.searchsorted(edges[:-1], points, right=True)
-        return Batch(self.realise(parts, rng), self.labels.index_select(0, parts))
+    def weights_of(self, label: int | None) -> Tensor:
+        return self.weights if label is None else self.weights * (self.labels == label)
+
+    def span(self, label: int) -> Tensor | None:
+        """Rows (N, P) that span a class's samples, if it is a generator."""
+        return None
 
     def examples(self, per_class: int, rng: torch.Generator) -> Batch:
         """A fixed set that stands for the whole source."""
@@ -49,6 +49,23 @@ class Source(ABC):
     def _tensors(self) -> dict[str, Tensor]:
         values = {field.name: getattr(self, field.name) for field in fields(self)}
         return {name: value for name, value in values.items() if isinstance(value, Tensor)}
+
+
+def pick(weights: Tensor, count: int, rng: torch.Generator) -> Tensor:
+    """Indices (..., count) in proportion to weights (..., K), without `multinomial`'s wait on a GPU."""
+    edges = weights.cumsum(-1, dtype=torch.float64)
+    points = torch.rand(*weights.shape[:-1], count, generator=rng, device=edges.device, dtype=torch.float64)
+    return torch.searchsorted(edges[..., :-1].contiguous(), points.mul_(edges[..., -1:]), right=True)
+
+
+def draw_normals(table: Tensor, parts: Tensor, rng: torch.Generator) -> Tensor:
+    """A sample (N, P) from each of `parts` (N,). table: (K, 1 + r, P), each normal's mean and r factors."""
+    depth = table.shape[1]
+    noise = torch.randn(len(parts), depth, generator=rng, device=parts.device)
+    noise[:, 0] = 1
+    rows = torch.arange(depth, device=parts.device).add(parts[:, None], alpha=depth)
+    # A weighted bag sums each sample's rows without first gathering a copy of them.
+    return embedding_bag(rows, table.flatten(0, 1), per_sample_weights=noise, mode="sum")
 
 
 def pooled(sources: Sequence[Source]) -> tuple[Tensor, Tensor]:
@@ -71,8 +88,8 @@ class Bank(Source):
     def merge(cls, sources: Sequence[Self]) -> Self:
         return cls(*pooled(sources), torch.cat([source.x for source in sources]))
 
-    def realise(self, parts: Tensor, rng: torch.Generator) -> Tensor:
-        return self.x.index_select(0, parts)
+    def draw(self, count: int, rng: torch.Generator, label: int | None = None) -> Batch:
+        return Batch(self.x, self.labels).take(pick(self.weights_of(label), count, rng))
 
     def examples(self, per_class: int, rng: torch.Generator) -> Batch:
         return Batch(self.x, self.labels)
@@ -84,7 +101,6 @@ class Mixture(Source):
 
     table: Tensor
     shape: tuple[int, ...]
-    clip: bool = False  # to [0, 1]
 
     @classmethod
     def merge(cls, sources: Sequence[Self]) -> Self:
@@ -93,11 +109,9 @@ class Mixture(Source):
         labels, weights = pooled(sources)
         return replace(sources[0], labels=labels, weights=weights, table=torch.cat(tables))
 
-    def realise(self, parts: Tensor, rng: torch.Generator) -> Tensor:
-        depth = self.table.shape[1]
-        noise = torch.randn(len(parts), depth, generator=rng, device=parts.device)
-        noise[:, 0] = 1
-        rows = parts[:, None] * depth + torch.arange(depth, device=parts.device)
-        # A weighted bag sums each sample's rows without first gathering a copy of them.
-        x = embedding_bag(rows, self.table.flatten(0, 1), per_sample_weights=noise, mode="sum")
-        return (x.clamp_(0, 1) if self.clip else x).view(-1, *self.shape)
+    def draw(self, count: int, rng: torch.Generator, label: int | None = None) -> Batch:
+        parts = pick(self.weights_of(label), count, rng)
+        return Batch(draw_normals(self.table, parts, rng).view(-1, *self.shape), self.labels[parts])
+
+    def span(self, label: int) -> Tensor:
+        return self.table[self.labels == label].flatten(0, 1)

@@ -58,7 +58,8 @@ class SvdMemory(TaskMemory[SvdOptions]):
         return self.options.samples
 
     def encode(self, data: Batch, rng: torch.Generator) -> Stored:
-        x, stored = as_float(data.x).flatten(1), {}
+        x = as_float(data.x).flatten(1)
+        stored: Stored = {}
         for label in data.y.unique().tolist():
             stored |= nest(label, fit_class(x[data.y == label], self.options.rank))
         return stored

@@ -34,13 +34,18 @@ class Svd8Memory(TaskMemory[Svd8Options]):
     def encode(self, data: Batch, rng: torch.Generator) -> Stored:
         budget = self.options.per_task(self.layout)
         rank = largest_that_fits(lambda rank: _cost(rank, self.layout), budget, 1, self.layout.pixels)
-        x, stored = as_float(data.x).flatten(1), {}
+        x = as_float(data.x).flatten(1)
+        stored: Stored = {}
         for label in data.y.unique().tolist():
             fitted = fit_class(x[data.y == label], rank)
             scale = fitted["basis"].abs().amax(1, keepdim=True).clamp(min=1e-30) / 127
-            stored |= nest(label, fitted | {"basis": (fitted["basis"] / scale).round().char(), "scale": scale})
+            stored |= nest(
+                label, fitted | {"basis": (fitted["basis"] / scale).round().char(), "scale": scale}
+            )
         return stored
 
     def decode(self, stored: Stored) -> Mixture:
-        classes = {int(label): fit | {"basis": fit["basis"] * fit["scale"]} for label, fit in unnest(stored).items()}
+        classes = {
+            int(label): fit | {"basis": fit["basis"] * fit["scale"]} for label, fit in unnest(stored).items()
+        }
         return decode_classes(classes, self.layout.shape)

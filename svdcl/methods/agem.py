@@ -17,7 +17,7 @@ class AGem(Rule[ReplayOptions]):
         for reference in references:
             overlap = gradient.dot(reference)
             # A GPU would have to stop to answer the question, so there the clamp decides.
-            if overlap.is_cuda or min(overlap.view(-1).tolist()) < 0:
+            if overlap.is_cuda or any(value < 0 for value in overlap.view(-1).tolist()):
                 conflict = overlap.neg().clamp(min=0) / reference.dot(reference).clamp(min=TINY)
                 gradient += reference * conflict
         net.descend(gradient)

@@ -44,7 +44,9 @@ class Context:
 
     def chunks(self, data: Batch, size: int = 512) -> Iterator[Batch]:
         """All of `data`, prepared a piece at a time."""
-        return (self.prepare(Batch(*pair)) for pair in zip(data.x.split(size), data.y.split(size), strict=True))
+        return (
+            self.prepare(Batch(*pair)) for pair in zip(data.x.split(size), data.y.split(size), strict=True)
+        )
 
 
 class Rule(ABC, Generic[OptionsT]):

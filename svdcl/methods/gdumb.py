@@ -24,7 +24,9 @@ class GDumb(Rule[GDumbOptions]):
 
     def begin_task(self, net: Network, context: Context, data: Batch) -> Batch:
         context.reset_network()
-        return join(*(context.memory.examples(SAMPLES_PER_CLASS, context.rng) for _ in range(self.options.passes)))
+        return join(
+            *(context.memory.examples(SAMPLES_PER_CLASS, context.rng) for _ in range(self.options.passes))
+        )
 
     def memorable(self, net: Network, context: Context, data: Batch) -> Batch:
         return data.sample(len(data), context.rng)

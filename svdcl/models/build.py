@@ -56,5 +56,5 @@ def build_network(
     if is_factored(first, protocol):
         return DenseNetwork(first, protocol.optimizer, others)
     if factory in MODELS.values():  # others may call `view` on their activations
-        first = first.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        first = first.to(memory_format=torch.channels_last)
     return Network(first, protocol.optimizer, protocol.precision)

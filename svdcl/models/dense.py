@@ -32,10 +32,14 @@ class DenseNetwork(Network):
         if others:
             count = len(self.weights)
             stack = self.weights.new_zeros(1 + len(others), -(-count // 64) * 64)  # each run starts aligned
-            self.weights = stack[:, :count].copy_(torch.stack([self.weights, *(Network(m).weights for m in others)]))
+            self.weights = stack[:, :count].copy_(
+                torch.stack([self.weights, *(Network(m).weights for m in others)])
+            )
         parts = self.weights.split_with_sizes(self._sizes, -1)
         self._biases = [bias.unsqueeze(-2) for bias in parts[1::2]]
-        self._matrices = [w.unflatten(-1, (b.shape[-1], -1)) for w, b in zip(parts[::2], self._biases, strict=True)]
+        self._matrices = [
+            w.unflatten(-1, (b.shape[-1], -1)) for w, b in zip(parts[::2], self._biases, strict=True)
+        ]
         self._transposed = [matrix.mT for matrix in self._matrices]
         self._product = torch.bmm if others else torch.mm
         self._affine = torch.baddbmm if others else torch.addmm
@@ -89,6 +93,8 @@ class DenseNetwork(Network):
         rate = self.rate
         if isinstance(rate, Tensor):
             gradient, rate = gradient * rate, 1.0
-        for matrix, bias, x, delta in zip(self._matrices, self._biases, gradient.inputs, gradient.deltas, strict=True):
+        for matrix, bias, x, delta in zip(
+            self._matrices, self._biases, gradient.inputs, gradient.deltas, strict=True
+        ):
             self._accumulate(matrix, delta.mT, x, alpha=-rate)
             bias.sub_(delta.sum(-2, keepdim=True), alpha=rate)

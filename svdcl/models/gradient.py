@@ -58,7 +58,11 @@ class FactoredGradient(Gradient):
         return list(map(FactoredGradient, inputs, deltas))
 
     def flat(self) -> Tensor:
-        sizes = [n for x, d in zip(self.inputs, self.deltas, strict=True) for n in (d.shape[1] * x.shape[1], d.shape[1])]
+        sizes = [
+            n
+            for x, d in zip(self.inputs, self.deltas, strict=True)
+            for n in (d.shape[1] * x.shape[1], d.shape[1])
+        ]
         vector = self.inputs[0].new_empty(sum(sizes))
         parts = vector.split_with_sizes(sizes)
         for x, delta, weight, bias in zip(self.inputs, self.deltas, parts[::2], parts[1::2], strict=True):
@@ -71,7 +75,9 @@ class FactoredGradient(Gradient):
         if not isinstance(other, FactoredGradient):
             return super().dot(other)
         total = None
-        for x, delta, x_other, delta_other in zip(self.inputs, self.deltas, other.inputs, other.deltas, strict=True):
+        for x, delta, x_other, delta_other in zip(
+            self.inputs, self.deltas, other.inputs, other.deltas, strict=True
+        ):
             errors, overlaps = delta @ delta_other.mT, x @ x_other.mT
             total = (errors if total is None else total.add_(errors)).addcmul_(errors, overlaps)
         assert total is not None

@@ -1,7 +1,7 @@
 """The network seam: logits and gradients for any loss, served by autograd for any `nn.Module`."""
 
 import copy
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -120,8 +120,12 @@ class Network:
         for name, buffer in self.module.named_buffers():
             buffer.copy_(state[f"buffer.{name}"])
         if self._optimizer:
-            moments = {k.removeprefix("optimizer."): v for k, v in state.items() if k.startswith("optimizer.")}
-            self._optimizer.state[self.weights] = {k: v.to(self.weights.device, copy=True) for k, v in moments.items()}
+            moments = {
+                k.removeprefix("optimizer."): v for k, v in state.items() if k.startswith("optimizer.")
+            }
+            self._optimizer.state[self.weights] = {
+                k: v.to(self.weights.device, copy=True) for k, v in moments.items()
+            }
 
     def _call(self, x: Tensor) -> tuple[Tensor, Tensor]:
         with torch.autocast(x.device.type, torch.bfloat16, enabled=self._bfloat16, cache_enabled=False):
@@ -140,7 +144,7 @@ class Network:
         else:
             self.weights.sub_(gradient.flat(), alpha=self.rate)
 
-    def _views(self, vector: Tensor) -> Sequence[Tensor]:
+    def _views(self, vector: Tensor) -> list[Tensor]:
         """A view per parameter, with its strides, so that channels-last weights stay so."""
         parts = zip(vector.split_with_sizes(self._sizes), self._parameters, strict=True)
         return [part.as_strided(parameter.shape, parameter.stride()) for part, parameter in parts]

@@ -92,7 +92,9 @@ def _place(entry: Entry) -> object:
 
 
 def _natural(text: str) -> list[object]:
-    return [float(piece) if place % 2 else piece for place, piece in enumerate(re.split(r"(\d+\.?\d*)", text))]
+    return [
+        float(piece) if place % 2 else piece for place, piece in enumerate(re.split(r"(\d+\.?\d*)", text))
+    ]
 
 
 def _fill(cell: Cell, records: Sequence[Record], expected: set[int]) -> Cell:

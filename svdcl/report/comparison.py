@@ -35,7 +35,9 @@ class CompareOptions(Options):
 
     @property
     def test_name(self) -> str:
-        return f"two-sided {'paired' if self.paired else 'Welch'} t-test" + " with Holm's correction" * self.holm
+        return (
+            f"two-sided {'paired' if self.paired else 'Welch'} t-test" + " with Holm's correction" * self.holm
+        )
 
 
 @dataclass
@@ -165,5 +167,7 @@ def _best_settings(scored: Sequence[Scored]) -> list[Scored]:
     held_out = [each for each in scored if "validation" in each.cell.config]
     if not held_out:
         raise InputError("--best never tunes on the test set; make the runs with --validation 0.1")
-    methods = grouped(held_out, lambda each: (_arena(each), repr([each.cell.config.get(key) for key in _METHOD])))
+    methods = grouped(
+        held_out, lambda each: (_arena(each), repr([each.cell.config.get(key) for key in _METHOD]))
+    )
     return [max(rivals, key=lambda each: (not each.cell.missing, each.merit)) for rivals in methods.values()]

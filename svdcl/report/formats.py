@@ -30,7 +30,21 @@ _LATEX = {character: "\\" + character for character in "_%&#${}"} | {
     "’": "'",
 }
 _LATEX_LETTERS = re.compile("[ -~À-ÏÑ-ÖØ-Ýß-ïñ-öø-ýÿ]")  # what pdflatex sets with no package
-_GREEK = {"alpha", "beta", "gamma", "delta", "epsilon", "eta", "theta", "mu", "pi", "rho", "sigma", "tau", "xi"}
+_GREEK = {
+    "alpha",
+    "beta",
+    "gamma",
+    "delta",
+    "epsilon",
+    "eta",
+    "theta",
+    "mu",
+    "pi",
+    "rho",
+    "sigma",
+    "tau",
+    "xi",
+}
 WIDEST_PORTRAIT = 75  # characters
 
 
@@ -52,7 +66,9 @@ def as_csv(rows: Sequence[dict[str, Any]]) -> str:
         # A spreadsheet would run this as a formula.
         return f"'{value}" if isinstance(value, str) and value.startswith(tuple("=+-@\t\r")) else value
 
-    writer = csv.DictWriter(file := io.StringIO(), dict.fromkeys(key for row in rows for key in row), lineterminator="\n")
+    writer = csv.DictWriter(
+        file := io.StringIO(), dict.fromkeys(key for row in rows for key in row), lineterminator="\n"
+    )
     writer.writeheader()
     writer.writerows({key: field(value) for key, value in row.items()} for row in rows)
     return file.getvalue().removesuffix("\n")
@@ -71,7 +87,9 @@ def as_terminal(table: Table) -> str:
         grid.add_column(Plain(heading), justify="left" if place < table.left_aligned else "right")
     for section in table.sections:
         for row in section:
-            grid.add_row(*(Plain.assemble(("*" * (mark and c.bold) + c.text, "bold" * c.bold), c.aside) for c in row))
+            grid.add_row(
+                *(Plain.assemble(("*" * (mark and c.bold) + c.text, "bold" * c.bold), c.aside) for c in row)
+            )
         grid.add_section()
     with console.capture() as capture:
         console.print(Plain(table.caption.replace("Bold:", "*:") if mark else table.caption))
@@ -95,7 +113,9 @@ def as_markdown(table: Table) -> str:
 
     rows = [list(map(entry, row)) for section in table.sections for row in section]
     aligned = ["left" if place < table.left_aligned else "right" for place in range(len(table.header))]
-    grid = tabulate(rows, list(map(escape_markdown, table.header)), "pipe", disable_numparse=True, colalign=aligned)
+    grid = tabulate(
+        rows, list(map(escape_markdown, table.header)), "pipe", disable_numparse=True, colalign=aligned
+    )
     return f"{grid}\n\n{escape_markdown(table.caption)}"
 
 

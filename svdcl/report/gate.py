@@ -8,8 +8,8 @@ from svdcl.records import Results
 from svdcl.report.cells import gather
 from svdcl.report.comparison import CompareOptions, Scored, compare
 from svdcl.report.layout import spell_p, spell_score
-from svdcl.report.table import Table, Text
 from svdcl.report.significance import holm, p_value
+from svdcl.report.table import Table, Text
 
 BYTES_GROWTH = 0.05
 
@@ -28,7 +28,14 @@ class Check:
         return self.new.mean - self.old.mean
 
     def as_dict(self) -> dict[str, Any]:
-        empty = {"seeds": [], "values": [], "mean": None, "std": None, "bytes_per_task": None, "bytes_total": None}
+        empty: dict[str, Any] = {
+            "seeds": [],
+            "values": [],
+            "mean": None,
+            "std": None,
+            "bytes_per_task": None,
+            "bytes_total": None,
+        }
         return (self.new.as_dict() if self.new else self.old.as_dict() | empty) | {
             "compared_with": "baseline",
             "p_value": self.p_value,
@@ -51,7 +58,9 @@ def gate(new: Results, old: Results, options: CompareOptions, tolerance: float) 
     for before in compare(old, options).scored:
         if before.cell.config:
             after = Scored(current[before.cell.key], before.metric) if before.cell.key in current else None
-            checks.append(Check(before, after, p_value(after.scores, before.scores, options.paired) if after else None))
+            checks.append(
+                Check(before, after, p_value(after.scores, before.scores, options.paired) if after else None)
+            )
     if options.holm:
         for check, adjusted in zip(checks, holm([check.p_value for check in checks]), strict=True):
             check.p_value = adjusted
@@ -78,7 +87,9 @@ def _problem(check: Check, alpha: float, tolerance: float) -> str | None:
 def tabulate_checks(checks: list[Check], options: CompareOptions, tolerance: float) -> Table:
     def row(check: Check) -> list[Text]:
         old, new = check.old, check.new
-        sizes = dict.fromkeys(f"{each.cell.bytes_total:,}" for each in (old, new) if each and each.cell.records)
+        sizes = dict.fromkeys(
+            f"{each.cell.bytes_total:,}" for each in (old, new) if each and each.cell.records
+        )
         texts = [
             ", ".join(old.cell.column),
             old.cell.label,
@@ -91,7 +102,11 @@ def tabulate_checks(checks: list[Check], options: CompareOptions, tolerance: flo
         return [*map(Text, texts), Text(check.problem or "ok", bold=bool(check.problem))]
 
     failed = sum(bool(check.problem) for check in checks)
-    verdict = f"FAILED: {failed} of {len(checks)} cells regressed." if failed else f"Passed: all {len(checks)} cells."
+    verdict = (
+        f"FAILED: {failed} of {len(checks)} cells regressed."
+        if failed
+        else f"Passed: all {len(checks)} cells."
+    )
     metrics = " or ".join(dict.fromkeys(check.old.metric.title.lower() for check in checks))
     rule = (
         f"A cell fails if its {metrics} is worse by over {tolerance:g} at p < {options.alpha:g} "

@@ -20,12 +20,16 @@ def tell_apart(cells: Sequence[Cell]) -> None:
         for cell in namesakes if len({cell.data for cell in namesakes}) > 1 else ():
             cell.column = cell.column._replace(dataset=f"{cell.column.dataset} ({cell.data[:6]})")
     # A suite's author has chosen its labels, so there only the cells that share a label are compared.
-    for family in grouped(filled, lambda cell: cell.label != cell.method and (cell.group, cell.label)).values():
+    for family in grouped(
+        filled, lambda cell: cell.label != cell.method and (cell.group, cell.label)
+    ).values():
         columns = grouped(family, lambda cell: cell.column).values()
         differing = {key for column in columns for key in _differences(list(map(_chosen, column)), _OPTIONAL)}
         for cell in family:
             written = {names.fold(key) for key in re.findall(r"[:,]\s*([\w-]+)\s*=", cell.method)}
-            _append(cell, [key for key in _chosen(cell) if key in differing and names.fold(key) not in written])
+            _append(
+                cell, [key for key in _chosen(cell) if key in differing and names.fold(key) not in written]
+            )
     for twins in grouped(filled, lambda cell: (cell.column, cell.group, cell.label)).values():
         configs = [cell.config for cell in twins]
         differing = _differences(configs, {key for config in configs for key in config})
@@ -36,7 +40,9 @@ def tell_apart(cells: Sequence[Cell]) -> None:
 
 def _name_series(cells: Sequence[Cell]) -> None:
     """A series is a rule and memory at one setting of everything but its size."""
-    for name, family in grouped(cells, lambda c: "-".join(filter(None, map(c.config.get, ("rule", "memory"))))).items():
+    for name, family in grouped(
+        cells, lambda c: "-".join(filter(None, map(c.config.get, ("rule", "memory"))))
+    ).items():
         columns = grouped(family, lambda cell: cell.column).values()
         differing = {key for column in columns for key in _differences([c.config for c in column], _OPTIONAL)}
         for cell in family:
@@ -54,7 +60,9 @@ def _chosen(cell: Cell) -> dict[str, Any]:
 def _differences(settings: Sequence[dict[str, Any]], optional: Collection[str]) -> set[str]:
     """Keys with several values. Only for an `optional` key does its absence count as a value."""
     keys = {key for each in settings for key in each}
-    return {key for key in keys if len({str(s.get(key)) for s in settings if key in s or key in optional}) > 1}
+    return {
+        key for key in keys if len({str(s.get(key)) for s in settings if key in s or key in optional}) > 1
+    }
 
 
 def _spell(cell: Cell, keys: Sequence[str]) -> str:

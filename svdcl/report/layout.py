@@ -4,15 +4,17 @@ from collections.abc import Sequence
 
 from svdcl.report.cells import Column, grouped, spell_value
 from svdcl.report.comparison import Comparison, Scored
-from svdcl.report.metrics import METRICS
 from svdcl.report.formats import render
+from svdcl.report.metrics import METRICS
 from svdcl.report.table import Table, Text
 
 _CAPTIONED = ("validation", "train_size", "test_size")
 
 
 def render_comparison(comparison: Comparison, style: str, details: bool = False) -> str:
-    return render([each.as_dict() for each in comparison.scored], tabulate_comparison(comparison, details), style)
+    return render(
+        [each.as_dict() for each in comparison.scored], tabulate_comparison(comparison, details), style
+    )
 
 
 def tabulate_comparison(comparison: Comparison, details: bool = False) -> Table:
@@ -29,7 +31,9 @@ def tabulate_comparison(comparison: Comparison, details: bool = False) -> Table:
         rows = []
         for row, cells in grouped(section, _row).items():
             by_column = {each.cell.column: each for each in cells}
-            entries = [_entry(by_column[c], comparison, True) if c in by_column else Text("–") for c in columns]
+            entries = [
+                _entry(by_column[c], comparison, True) if c in by_column else Text("–") for c in columns
+            ]
             rows.append([_label(cells[0]), *[Text(next(iter(sizes.get(row, "–"))))] * with_bytes, *entries])
         sections.append(rows)
     header = ["Method", *[_bytes_heading(scored)] * with_bytes, *headings.values()]
@@ -48,7 +52,14 @@ def _long_table(comparison: Comparison, headings: dict[Column, str]) -> Table:
         place = [Text(headings[each.cell.column].replace("\n", ", "))] * several
         others = [Text(spell_score(Scored(each.cell, metric))) for metric in extra]
         sizes = [Text(_count(size)) for size in (each.cell.bytes_per_task, each.cell.bytes_total)]
-        return [*place, _label(each), _entry(each, comparison), *[Text(spell_p(each.p_value))] * tested, *others, *sizes]
+        return [
+            *place,
+            _label(each),
+            _entry(each, comparison),
+            *[Text(spell_p(each.p_value))] * tested,
+            *others,
+            *sizes,
+        ]
 
     sections = grouped(scored, lambda each: (each.cell.column, each.cell.group)).values()
     header = [*["Data"] * several, "Method", _metric_titles(scored), *["p"] * tested]
@@ -98,7 +109,9 @@ def _count(size: int | None) -> str:
 
 
 def _bytes(scored: Scored) -> str:
-    return _count(scored.cell.bytes_total if scored.cell.column.split == "class-il" else scored.cell.bytes_per_task)
+    return _count(
+        scored.cell.bytes_total if scored.cell.column.split == "class-il" else scored.cell.bytes_per_task
+    )
 
 
 def _bytes_heading(scored: Sequence[Scored]) -> str:
@@ -129,7 +142,9 @@ def caption(comparison: Comparison) -> str:
         sentences.append(f"{subject}: mean ± standard deviation over {seeds} seeds.")
         if any(each.bold for each in scored):
             among = " in its group" * any(each.cell.group for each in scored)
-            sentences.append(f"Bold: the best{among}, and any that a {test} cannot tell from it at p = {options.alpha:g}.")
+            sentences.append(
+                f"Bold: the best{among}, and any that a {test} cannot tell from it at p = {options.alpha:g}."
+            )
         if options.against:
             sentences.append(f"p: a {test} against {options.against}.")
     if any(each.cell.reference for each in scored):

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import matplotlib
 import numpy as np
@@ -19,7 +20,7 @@ from svdcl.report.comparison import Comparison, Scored
 _COLOURS = matplotlib.color_sequences["tab10"]
 _DASHES = ("-", "--", ":", "-.")
 _MARKERS = "osD^vP*X<>"
-_PLAIN_TEXT = {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False}
+_PLAIN_TEXT: Any = {"text.parse_math": False, "axes.spines.top": False, "axes.spines.right": False}
 Styles = dict[str, int]  # each series' number, shared by all panels
 
 
@@ -33,15 +34,19 @@ def plot_frontier(comparison: Comparison, path: Path) -> None:
 
 def plot_compression(settings: Sequence[Accounting], path: Path) -> None:
     """F against rank, for each of `settings`' class counts."""
-    ranks = np.arange(1, max(20, *(each.rank for each in settings)) + 1)
+    ranks = range(1, max(20, *(each.rank for each in settings)) + 1)
     with matplotlib.rc_context(_PLAIN_TEXT):
         figure = Figure(figsize=(5.5, 3.8), layout="constrained")
         axes = figure.subplots()
         first = settings[0]
         for classes in sorted({2, 10, *(each.classes for each in settings)}):
-            factors = [Accounting(first.pixels, rank, classes, first.samples).compression_factor for rank in ranks]
+            factors = [
+                Accounting(first.pixels, rank, classes, first.samples).compression_factor for rank in ranks
+            ]
             axes.plot(ranks, factors, label=f"{classes} classes")
-        axes.plot([each.rank for each in settings], [each.compression_factor for each in settings], "ko", ms=4)
+        axes.plot(
+            [each.rank for each in settings], [each.compression_factor for each in settings], "ko", ms=4
+        )
         title = f"{first.pixels} pixels, against {first.samples} raw images"
         axes.set(xlabel="Rank", ylabel="Compression factor F (entries)", yscale="log", title=title)
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
@@ -57,7 +62,9 @@ def plot_images(panels: Mapping[str, Image], rows: Sequence[str], path: Path) ->
     with matplotlib.rc_context(_PLAIN_TEXT):
         figure = Figure(figsize=(2.1 * across + 1.2, 1.95 * down), layout="constrained")
         for place, (title, picture) in enumerate(panels.items()):
-            axes = figure.add_subplot(down, across, place + 1, title=title, frameon=False, xticks=[], yticks=[])
+            axes = figure.add_subplot(
+                down, across, place + 1, title=title, frameon=False, xticks=[], yticks=[]
+            )
             axes.imshow(picture)
             if place % across == 0:
                 axes.set_yticks((np.arange(len(rows)) + 0.5) * picture.height / len(rows), rows)
@@ -65,7 +72,9 @@ def plot_images(panels: Mapping[str, Image], rows: Sequence[str], path: Path) ->
         _save(figure, path)
 
 
-def _panels(comparison: Comparison, path: Path, draw: Callable[[Axes, Sequence[Scored], Styles], None]) -> None:
+def _panels(
+    comparison: Comparison, path: Path, draw: Callable[[Axes, Sequence[Scored], Styles], None]
+) -> None:
     panels = grouped((each for each in comparison.scored if each.scores), lambda each: each.cell.column)
     if not panels:
         raise InputError("there is no finished run to plot")
@@ -74,18 +83,23 @@ def _panels(comparison: Comparison, path: Path, draw: Callable[[Axes, Sequence[S
     with matplotlib.rc_context(_PLAIN_TEXT):
         figure = Figure(figsize=(4.2 * across + 2.2, 3.4 * down + 0.2), layout="constrained")
         styles: Styles = {}
-        handles = {}
+        handles: dict[object, Any] = {}
         for place, (column, scored) in enumerate(panels.items(), 1):
             axes = figure.add_subplot(down, across, place, title=", ".join(column))
             axes.grid(alpha=0.25)
             draw(axes, scored, styles)
             handles |= {line.get_gid(): line for line in axes.lines if line.get_gid()}
         # The space keeps a label that starts with an underscore, which matplotlib would hide.
-        figure.legend(handles.values(), [f" {label}" for label in handles], loc="outside right center", frameon=False)
+        figure.legend(
+            list(handles.values()),
+            [f" {label}" for label in handles],
+            loc="outside right center",
+            frameon=False,
+        )
         _save(figure, path)
 
 
-def _style(styles: Styles, series: str) -> tuple[int, dict[str, object]]:
+def _style(styles: Styles, series: str) -> tuple[int, dict[str, Any]]:
     number = styles.setdefault(series, len(styles))
     return number, {"color": _COLOURS[number % 10], "linestyle": _DASHES[number // 10 % 4], "gid": series}
 

@@ -8,13 +8,14 @@ integer arithmetic, so every machine decodes the same matrices.
 from collections.abc import Sequence
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 
 Integers = NDArray[np.int64]
 _LEFT, _ABOVE = (3, 3, 2, 2), (3, 3, 2, 2, 1, 1)  # weights, nearest first
 _EDGES = np.array([1, 3, 5, 8, 11, 15, 20, 27, 36, 50, 70, 100, 150, 230, 400, 800, 2000])
 _BUCKET_OF = np.searchsorted(_EDGES, np.arange(_EDGES[-1] + 1), side="right")
-_LENGTHS = 64
+_LENGTHS = 32  # so entries stay below 2³¹
 _CONTEXTS = (len(_EDGES) + 1) * _LENGTHS
 _TOP, _BOTTOM = 1 << 48, 1 << 40  # the coder's range stays between these
 _TAIL_BYTES = 2  # what `encode` may add to the information content
@@ -27,7 +28,7 @@ def _buckets(matrix: Integers) -> Integers:
         near[:, distance:] += weight * sizes[:, :-distance]
     for distance, weight in enumerate(_ABOVE, 1):
         near[distance:] += weight * sizes[:-distance]
-    return _BUCKET_OF[np.minimum(near, _EDGES[-1])]
+    return _BUCKET_OF.take(near, mode="clip")
 
 
 def _symbols(matrices: Sequence[Integers]) -> tuple[Integers, Integers, Integers]:
@@ -39,8 +40,6 @@ def _symbols(matrices: Sequence[Integers]) -> tuple[Integers, Integers, Integers
 
 def coded_size(matrices: Sequence[Integers]) -> int:
     """At least the length of `encode`, and at most two bytes more, in a fraction of its time."""
-    import torch
-
     _, buckets, lengths = _symbols(matrices)
     stops = np.bincount(buckets * _LENGTHS + lengths, minlength=_CONTEXTS).reshape(-1, _LENGTHS)
     passes = stops[:, ::-1].cumsum(1)[:, ::-1] - stops
@@ -66,11 +65,10 @@ def encode(matrices: Sequence[Integers]) -> bytes:
             while width < _BOTTOM:
                 digits.append(low >> 40)
                 low, width = (low & _BOTTOM - 1) << 8, width << 8
-        plain = abs(value) << 1 | (value < 0)
-        for place in range(length):
-            width >>= 1
-            low += width * (plain >> place & 1)
-            if width < _BOTTOM:
+        if length:  # the bits below the leading one, and the sign, at even odds
+            width >>= length
+            low += width * ((abs(value) << 1 | (value < 0)) - (1 << length))
+            while width < _BOTTOM:
                 digits.append(low >> 40)
                 low, width = (low & _BOTTOM - 1) << 8, width << 8
     digits.append((low + _BOTTOM - 1) >> 40)
@@ -104,12 +102,12 @@ def decode(content: bytes, shapes: Sequence[tuple[int, int]]) -> list[Integers]:
                         offset, width = offset << 8 | next(digits, 0), width << 8
                     if stop:
                         break
-                plain = 1 << context - first
-                for place in range(context - first):
-                    width >>= 1
-                    if offset >= width:
-                        offset, plain = offset - width, plain | 1 << place
-                    if width < _BOTTOM:
+                plain = 0
+                if length := context - first:
+                    width >>= length
+                    plain, offset = divmod(offset, width)
+                    plain += 1 << length
+                    while width < _BOTTOM:
                         offset, width = offset << 8 | next(digits, 0), width << 8
                 a, b, c, d = plain >> 1, a, b, c
                 values.append(-a if plain & 1 else a)

@@ -1,0 +1,62 @@
+"""The decoded compact generator: samples are drawn in each task's own basis, then lifted to inputs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+from svdcl.batch import Batch
+from svdcl.memories.sources import Source, draw_normals, pick
+
+
+@dataclass(frozen=True)
+class Subspaces(Source):
+    """T tasks of K normals in D directions. Smaller tasks are padded with weightless normals."""
+
+    table: Tensor  # (T, K, 1 + rank, D): each normal's mean, then its factors
+    noise: Tensor  # (T, D): a deviation that all of a task's normals add
+    origin: Tensor  # (T, 1, P)
+    basis: Tensor  # (T, D, P)
+    shape: tuple[int, ...]
+    clip: bool
+
+    @classmethod
+    def merge(cls, sources: Sequence[Self]) -> Self:
+        def padded(name: str) -> Tensor:
+            tensors: list[Tensor] = [getattr(source, name) for source in sources]
+            sizes = [max(each) for each in zip(*(tensor.shape for tensor in tensors), strict=True)]
+            fill = int(tensors[0][0, 0]) if name == "labels" else 0  # so that no new class appears
+            margins = (
+                [side for a in range(t.ndim - 1, 0, -1) for side in (0, sizes[a] - t.shape[a])]
+                for t in tensors
+            )
+            return torch.cat([pad(t, margin, value=fill) for t, margin in zip(tensors, margins, strict=True)])
+
+        names = ("labels", "weights", "table", "noise", "origin", "basis")
+        return replace(sources[0], **{name: padded(name) for name in names})  # type: ignore[arg-type]
+
+    def draw(self, count: int, rng: torch.Generator, label: int | None = None) -> Batch:
+        """Draw equally from every task and shuffle, which makes it one product however many there are."""
+        weights, device = self.weights_of(label), self.weights.device
+        tasks, components, _, directions = self.table.shape
+        usable = torch.arange(tasks, device=device) if label is None else weights.any(1).nonzero()[:, 0]
+        each = -(-count // len(usable))
+        parts = pick(weights, each, rng) + components * torch.arange(tasks, device=device)[:, None]
+        z = torch.randn(tasks, each, directions, generator=rng, device=device).mul_(self.noise[:, None])
+        if directions:
+            z += draw_normals(self.table.flatten(0, 1), parts.flatten(), rng).view_as(z)
+        rows = torch.randperm(len(usable) * each, generator=rng, device=device)[:count]
+        if label is not None:
+            rows = usable[rows // each] * each + rows % each
+        x = torch.baddbmm(self.origin, z, self.basis).flatten(0, 1).index_select(0, rows)
+        return Batch(
+            (x.clamp_(0, 1) if self.clip else x).view(-1, *self.shape), self.labels.take(parts.take(rows))
+        )
+
+    def span(self, label: int) -> Tensor:
+        rows = self.table[0, self.labels[0] == label] @ self.basis[0]
+        rows[:, 0] += self.origin[0]
+        return rows.flatten(0, 1)
