@@ -123,9 +123,9 @@ def test_gem_solves_its_quadratic_programme(case):
     violations = 0
     for _ in range(10):
         each, gem = Case(type(case.net)), rule("gem", margin=0.2)
-        gem.past = [each.old, each.older]
+        gem.past = iter([[each.old, each.older]])
         g = each.slope(each.loss(each.batch)).numpy()
-        rows = np.stack([each.slope(each.loss(batch)).numpy() for batch in gem.past])
+        rows = np.stack([each.slope(each.loss(batch)).numpy() for batch in (each.old, each.older)])
         if (rows @ g < 0).any():
             violations += 1
             q, b = rows @ rows.T + 1e-3 * np.eye(2), rows @ g

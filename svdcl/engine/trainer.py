@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from statistics import fmean
 
 import torch
@@ -50,16 +50,15 @@ class Trainer:
             learner.reseed(self.task, self.stream.device)
         if self.task == 0:
             self._score_untrained()
-        first = self.learners[0]
+        first, iba = self.learners[0], "iba" in self.protocol.tricks
         context = Context(
-            self.task, self.stream, first.memory, self.scale, first.rule_rng, self._reset_network
+            self.task, self.stream, first.memory, self.scale, first.rule_rng, iba, self._reset_network
         )
         data = self.stream.train(self.task)
         if self.rule.from_scratch:
             self._remember(context, data)
         self.correction = {}
-        self._train_epochs(context, data)
-        if self.check_finite():
+        if self._train_epochs(context, data):
             if not self.rule.from_scratch:
                 self._remember(context, data)
             with self._timed("memory"):
@@ -97,30 +96,23 @@ class Trainer:
             if learner.memory:
                 learner.memory.load(parts.get(str(number), {}))
 
-    def _train_epochs(self, context: Context, data: Batch) -> None:
+    def _train_epochs(self, context: Context, data: Batch) -> bool:
+        """Says whether any run is still finite."""
         with self._timed("training"):
             material = self.rule.begin_task(self.net, context, data)
-        epochs = self.protocol.epochs
-        start, stop = self._decay_span()
-        scores = None
-        for epoch in range(epochs):
-            if material is not None:
-                progress = (
-                    start + (stop - start) * epoch / epochs,
-                    start + (stop - start) * (epoch + 1) / epochs,
-                )
-                with self._timed("training"):
-                    steps = self.stepper.epoch(material, progress)
-                for learner in self.learners:
-                    learner.outcome.steps += steps
-                scores = None
-            # The last epoch is scored once the task has been remembered and the logits corrected.
-            if epoch + 1 < epochs and self.check_finite():
-                scores = scores or self._score(range(self.task + 1))
-                for learner, row in zip(self.learners, scores, strict=True):
+        (start, stop), epochs = self._decay_span(), self.protocol.epochs
+        edges = [start + (stop - start) * epoch / epochs for epoch in range(epochs + 1)]
+        for epoch, progress in enumerate(pairwise(edges), 1):
+            with self._timed("training"):
+                steps = 0 if material is None else self.stepper.epoch(material, progress)
+            for learner in self.learners:
+                learner.outcome.steps += steps
+            if not self.check_finite():
+                return False
+            if epoch < epochs:  # the last is scored once the task is remembered and the logits corrected
+                for learner, row in zip(self.learners, self._score(range(self.task + 1)), strict=True):
                     learner.outcome.curve.append(fmean(each.accuracy for each in row))
-            elif epoch + 1 < epochs:
-                return
+        return True
 
     def _decay_span(self) -> tuple[float, float]:
         """The fractions of the whole stream at which this task starts and ends."""
@@ -130,7 +122,8 @@ class Trainer:
         return edges[self.task] / edges[-1], edges[self.task + 1] / edges[-1]
 
     def _remember(self, context: Context, data: Batch) -> None:
-        augmented = self.protocol.augment != "none" and "iba" not in self.protocol.tricks
+        # Without IBA a memory holds images as the stream showed them, unless they rejoin the stream.
+        augmented = self.protocol.augment != "none" and not context.iba and self.rule.buffer != "per-class"
         with self._timed("memory"):
             for learner in self.learners:
                 if learner.memory is None:
@@ -138,7 +131,7 @@ class Trainer:
                 offered = data
                 if not isinstance(learner.memory, OnlineBuffer):
                     offered = self.rule.memorable(self.net, context, data)
-                    if augmented:  # without IBA a memory holds images as the stream showed them
+                    if augmented:
                         offered = Batch(crop_flip(offered.x, learner.augment_rng), offered.y)
                 learner.memory.end_task(offered, learner.memory_rng)
 

@@ -43,7 +43,11 @@ def check_protocol(
         and rule.uncorrectable,
         "IBA augments replayed images anew, so it needs --augment crop-flip": iba
         and protocol.augment == "none",
-        f"IBA has no meaning for {method.rule}, which draws no replay batches": iba and not rule.draws,
+        f"IBA has no meaning for {method.rule}, which replays nothing": iba and not remembers(rule),
+        f"{method.rule} augments its examples anew already": iba and rule.buffer == "per-class",
+        f"{method.rule} draws replay, so its Options must extend svdcl.ReplayOptions": (
+            rule.draws and "replay_size" not in rule.Options.model_fields
+        ),
         "flat features cannot be cropped or flipped": protocol.augment != "none" and not layout.is_image,
         f"the {model} model needs images, not flat features": (
             model in ("cnn", "mixer", "resnet18") and not layout.is_image
@@ -63,6 +67,8 @@ def choose_memory(
     size: Collection[str],
 ) -> tuple[str | None, Code | None]:
     """The memory's name and class. `raw` stands for whichever raw buffer the rule and the size call for."""
+    if options.class_incremental and "buffer" in size:
+        raise InputError("Class-IL keeps one buffer for the whole stream; give buffer-total, not buffer")
     needed = remembers(rule) or bool({"bic", "cbic"} & set(protocol.tricks))
     name = method.memory or ("raw" if needed else None)
     if name and not needed:

@@ -85,6 +85,7 @@ def train(
     """The job's records; or, if it may `pause`, None at its first checkpoint."""
     device = resolve_device(job.device)
     torch.set_num_threads(job.threads)
+    torch.set_flush_denormal(True)  # confident predictions make tiny gradients, which some CPUs crawl on
     if device.type == "cuda":
         torch.cuda.set_device(device.index or 0)
     trainer = None

@@ -42,10 +42,7 @@ def run_locally(
     """Yield each job as it finishes. Its checkpoint is removed once the caller has kept its records."""
     workers = min(cores, len(jobs))
     # A perceptron's products are too small to share between threads; larger models can use the spare cores.
-    jobs = [
-        job if job.runs[0].setup.config["model"] == "mlp" else replace(job, threads=cores // workers)
-        for job in jobs
-    ]
+    jobs = [job if job.runs[0].setup.factored else replace(job, threads=cores // workers) for job in jobs]
 
     def checkpoint(job: Job) -> Path:
         return checkpoints / f"{job.name}.safetensors"
@@ -83,6 +80,7 @@ def _torch_left_as_found() -> Iterator[None]:
             yield
     finally:
         torch.set_num_threads(threads)
+        torch.set_flush_denormal(False)
 
 
 class _Worker:

@@ -1,20 +1,19 @@
 """Expand a suite and the flags that narrow or override it into runs, before any training."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import product
 from pathlib import Path
 from typing import Any
 
-from svdcl import names
-from svdcl.config import SPLITS
-from svdcl.data.load import display_name, identify
+from svdcl.data.load import display_name
 from svdcl.errors import BudgetError, InputError, log
+from svdcl.experiment.grid import Grid
 from svdcl.experiment.registry import Registry
 from svdcl.experiment.resolve import Resolver
 from svdcl.experiment.setup import Run, Setup
-from svdcl.experiment.suite import AXES, Override, Row, Seeds, Suite, grid, load_suite
+from svdcl.experiment.suite import Seeds, Suite, grid, load_suite
 from svdcl.options import flag
 from svdcl.records import FORMAT_VERSION, Entry, Manifest
 
@@ -54,64 +53,33 @@ def make_plan(request: Request) -> Plan:
     resolver = Resolver(registry, request.data_dir, request.offline)
     seeds = Seeds.parse(suite.seeds | request.settings)
     flags = resolver.spell({key: v for key, v in request.settings.items() if key not in Seeds.model_fields})
-    readers: dict[str, Callable[[str, Path], Any]] = {
-        "dataset": identify,
-        "split": lambda name, _: names.match(name, SPLITS, "split"),
-        "model": registry.model,
-    }
-    written = {
-        axis: [read(n, suite.folder) for n in suite.axes.get(axis, [AXES[axis]])]
-        for axis, read in readers.items()
-    }
-    asked = {axis: [read(n, Path()) for n in request.axes.get(axis, [])] for axis, read in readers.items()}
-    all_rows = suite.rows or [Row(AXES["method"])]
-    rows = _choose_rows(registry, all_rows, request.axes.get("method", []), narrowing=bool(suite.rows))
-    columns = list(dict.fromkeys(product(*(asked[axis] or written[axis] for axis in readers))))
-
-    def entry(column: tuple[Any, ...], row: Row, cell: str | None) -> Entry:
-        dataset, split, model = column
-        place = {"dataset": display_name(dataset), "split": split, "model": model[0], "method": row.method}
-        return Entry(cell=cell, seeds=seeds.listed(), **place, **row.style.model_dump())
-
-    def covers(override: Override, column: tuple[Any, ...], row: Row) -> bool:
-        methods = [registry.method(text) for text in override.where.get("method", [row.method])]
-        return registry.method(row.method).is_among(methods) and all(
-            value in [read(name, suite.folder) for name in override.where[axis]]
-            for (axis, read), value in zip(readers.items(), column, strict=True)
-            if axis in override.where
-        )
-
-    cells = []
-    for column, row in product(columns, rows):
-        matching = [override.settings for override in suite.overrides if covers(override, column, row)]
-        layers = [*map(resolver.spell, [suite.settings, row.settings, *matching]), flags]
-        cells.append((column, row, _without_overridden(layers)))
-    _check_size(seeds.seeds * sum(_grid_size(layers) for _, _, layers in cells))
-
-    setups: list[Setup] = []
-    entries: list[Entry] = []
-    applied: set[str] = set()
-    for column, row, layers in cells:
-        dataset, split, model = column
-        method = registry.method(row.method)
+    table = Grid(suite, request.axes, registry)
+    layered = [
+        _without_overridden([*map(resolver.spell, table.settings(place)), flags]) for place in table.places
+    ]
+    _check_size(seeds.seeds * sum(map(_grid_size, layered)))
+    setups, entries, applied = [], [], set[str]()
+    for place, layers in zip(table.places, layered, strict=True):
+        method = registry.method(place.row.method)
         for point in product(*map(grid, layers)):
             try:
-                resolved = resolver.resolve(dataset, model, method, [*point, {"split": split}])
-            except InputError as error:
-                if not (isinstance(error, BudgetError) and suite.name):
-                    raise InputError(f"{row.method}: {error}") from error
-                log.warning("%s on %s stays empty: %s", row.method, display_name(dataset), error)
-                entries.append(entry(column, row, None))
+                resolved = resolver.resolve(
+                    place.dataset, place.model, method, [*point, {"split": place.split}]
+                )
+            except BudgetError as error:
+                if not suite.name:
+                    raise InputError(f"{method.text}: {error}") from error
+                log.warning("%s on %s stays empty: %s", method.text, display_name(place.dataset), error)
+                entries.append(place.entry(None, seeds.listed()))
                 applied |= {"budget", "budget_total"}
-                continue
-            setups.append(resolved.setup)
-            entries.append(entry(column, row, resolved.setup.cell))
-            applied |= resolved.applied
+            except InputError as error:
+                raise InputError(f"{method.text}: {error}") from error
+            else:
+                setups.append(resolved.setup)
+                entries.append(place.entry(resolved.setup.cell, seeds.listed()))
+                applied |= resolved.applied
     if unused := flags.keys() - applied:
         raise InputError(f"--{flag(min(unused))} applies to none of the chosen methods, models and splits")
-    narrowed = all(value in written[axis] for axis in readers for value in asked[axis])
-    # Listing the suite's own cells first keeps its order, and keeps those not run visibly empty.
-    outline = [entry(c, row, None) for c in product(*written.values()) for row in all_rows if narrowed]
     manifest = Manifest(
         format_version=FORMAT_VERSION,
         suite=suite.name or "",
@@ -119,18 +87,8 @@ def make_plan(request: Request) -> Plan:
         note=suite.note,
         entries=entries,
     )
+    outline = [place.entry(None, []) for place in table.outline]
     return Plan(setups, seeds.listed(), manifest, outline + entries, resolver)
-
-
-def _choose_rows(registry: Registry, rows: list[Row], asked: Sequence[str], narrowing: bool) -> list[Row]:
-    """`--method` picks a suite's rows by their name and options, and adds a row where none matches."""
-    chosen: list[Row] = []
-    for text in asked:
-        matching = [
-            row for row in rows if narrowing and registry.method(row.method).is_among([registry.method(text)])
-        ]
-        chosen += [row for row in matching or [Row(text.strip())] if row not in chosen]
-    return chosen or rows
 
 
 def _without_overridden(layers: list[dict[str, Any]]) -> list[dict[str, Any]]:
@@ -146,6 +104,8 @@ def _grid_size(layers: Sequence[dict[str, Any]]) -> int:
 
 
 def _check_size(runs: int) -> None:
+    if not runs:
+        raise InputError("no row of this suite is for the chosen data sets, splits and models")
     if runs > MAX_RUNS:
         raise InputError(
             f"this grid makes {runs:,} runs, and the limit is {MAX_RUNS:,}; split it into several"

@@ -17,11 +17,14 @@ from svdcl.data.splits import applicable
 from svdcl.data.stream import Stream
 from svdcl.errors import InputError
 from svdcl.experiment.code import Code, fingerprint
-from svdcl.experiment.compatibility import check_protocol, choose_memory, choose_tricks
+from svdcl.experiment.compatibility import check_protocol, choose_memory, choose_tricks, remembers
 from svdcl.experiment.registry import Method, Registry
 from svdcl.experiment.setup import Setup
+from svdcl.experiment.suite import STRUCTURE
+from svdcl.memories.base import Memory
+from svdcl.memories.raw import DEFAULT_TOTAL
 from svdcl.models.build import MODEL_DEFAULTS, build_module, is_factored
-from svdcl.options import flag
+from svdcl.options import Options, flag
 
 Settings = Mapping[str, object]
 SIZES = ("buffer", "buffer_total", "budget", "budget_total")
@@ -49,10 +52,11 @@ class Resolver:
         self._known = {flag(key): key for owner in owners for key in owner.model_fields}
 
     def spell(self, settings: Settings) -> dict[str, object]:
-        """Give each key its own spelling, and refuse unknown ones."""
-        return {
-            self._known[names.match(key, self._known, "option")]: value for key, value in settings.items()
-        }
+        """Give each key its own spelling, and refuse an unknown one with the nearest."""
+        spelled = {names.match(key, [*self._known, *STRUCTURE], "option"): v for key, v in settings.items()}
+        if misplaced := spelled.keys() - self._known:
+            raise InputError(f"{min(misplaced)} cannot be set here")
+        return {self._known[key]: value for key, value in spelled.items()}
 
     def resolve(
         self, dataset: str, model: tuple[str, Code], method: Method, layers: Sequence[Settings]
@@ -64,69 +68,71 @@ class Resolver:
         options = applicable(StreamOptions.parse(values))
         source = DataSource(dataset, self.data_dir, self.offline, options.image_size)
         stream = self._stream(source, options)
-        rule = self.registry.rules[method.rule].load()
+        rule_code = self.registry.rules[method.rule]
+        rule = rule_code.load()
         layout = replace(stream.layout, logits=rule.stores_logits)
-        protocol = Protocol.parse(values)
-        tricks = choose_tricks(method, protocol)
-        protocol = protocol.replace(
-            tricks=tricks,
-            elrd_ratio=(protocol.elrd_ratio or DEFAULT_ELRD_RATIO) if "elrd" in tricks else None,
-            hidden=protocol.hidden if model[0] == "mlp" else None,
-        )
+        protocol = _protocol(values, method, model[0])
         check_protocol(method, rule, protocol, options, layout, model[0])
-        if options.class_incremental and "buffer" in own | _size(layers, SIZES):
-            raise InputError("Class-IL keeps one buffer for the whole stream; give buffer-total, not buffer")
         memory_name, memory = choose_memory(
             self.registry, method, rule, protocol, options, _size(layers, SIZES)
         )
         settings = (
-            options.model_dump(mode="json") | {"tasks": layout.tasks} | protocol.model_dump(mode="json")
+            _dump(options.replace(tasks=layout.tasks)) | _dump(protocol) | _dump(rule.Options.parse(values))
         )
-        settings |= rule.Options.parse(values).model_dump(mode="json")
-        applied = {key for key, value in settings.items() if value is not None}
+        applied = set(settings)
         if memory:
-            kind = memory.load()
-            size = _size(layers, [key for key in SIZES if key in kind.Options.model_fields])
-            if memory_name == "raw" and not size and options.class_incremental:
-                size = {"buffer_total": 200 if rule.draws or rule.buffer else CORRECTION_BUFFER}
-            asked = kind.Options.parse({key: v for key, v in values.items() if key not in SIZES} | size)
-            resolved = kind.resolve(asked, layout).model_dump(mode="json")
-            settings |= resolved
-            applied |= {key for key, value in resolved.items() if value is not None and key not in SIZES}
-            applied |= {*size, *(["rank"] if isinstance(getattr(asked, "buffer", None), str) else [])}
+            default: Settings = {}
+            if memory_name == "raw" and options.class_incremental:
+                default = {"buffer_total": DEFAULT_TOTAL if remembers(rule) else CORRECTION_BUFFER}
+            memory_settings, memory_keys = _memory_settings(memory.load(), [default, *layers], values, layout)
+            settings, applied = settings | memory_settings, applied | memory_keys
         if stray := own.keys() - applied:
             raise InputError(f"the option {flag(min(stray))} has no meaning here")
-        identity = {
-            "dataset": stream.dataset.name,
-            "model": model[0],
-            "rule": method.rule,
-            "memory": memory_name,
-        }
-        frozen = memory is None or memory_name != "raw" or memory.attribute == "TaskBuffer"
-        factored = self._try_model(
-            model[1], stream.layout, protocol.replace(lr=1, tricks=(), elrd_ratio=None)
-        )
+        identity = {"dataset": stream.dataset.name, "model": model[0], "rule": method.rule}
+        shape = Protocol(hidden=protocol.hidden, precision=protocol.precision)
         setup = Setup(
             method=method.text,
-            config={key: value for key, value in (identity | settings).items() if value is not None},
+            config=identity | ({"memory": memory_name} if memory else {}) | settings,
             source=source,
             stream=options,
             protocol=protocol,
             model=model[1],
-            rule=self.registry.rules[method.rule],
+            rule=rule_code,
             memory=memory,
             data_fingerprint=stream.dataset.fingerprint,
-            code_fingerprint=self._fingerprint(model[1], self.registry.rules[method.rule], memory),
+            code_fingerprint=self._fingerprint(model[1], rule_code, memory),
             layout=layout,
             train_examples=sum(stream.sizes),
             test_examples=sum(stream.test_sizes),
-            stackable=factored
-            and frozen
-            and rule.static
-            and protocol.optimizer == "sgd"
-            and not {"bic", "cbic"} & {*tricks},
+            factored=self._try_model(model[1], stream.layout, shape),
         )
         return Resolved(setup, frozenset(applied))
+
+
+def _dump(options: Options) -> dict[str, Any]:
+    return options.model_dump(mode="json", exclude_none=True)
+
+
+def _protocol(values: Settings, method: Method, model: str) -> Protocol:
+    """Settings that have no effect are dropped, so that they cannot make two cells of one."""
+    protocol = Protocol.parse(values)
+    tricks = choose_tricks(method, protocol)
+    return protocol.replace(
+        tricks=tricks,
+        elrd_ratio=(protocol.elrd_ratio or DEFAULT_ELRD_RATIO) if "elrd" in tricks else None,
+        hidden=protocol.hidden if model == "mlp" else None,
+    )
+
+
+def _memory_settings(
+    kind: type[Memory[Any]], layers: Sequence[Settings], values: Settings, layout: Layout
+) -> tuple[dict[str, Any], set[str]]:
+    """The memory's effective options, and which of the user's keys went into them."""
+    size = _size(layers, [key for key in SIZES if key in kind.Options.model_fields])
+    asked = kind.Options.parse({key: value for key, value in values.items() if key not in SIZES} | size)
+    settings = _dump(kind.resolve(asked, layout))
+    matched = isinstance(getattr(asked, "buffer", None), str)
+    return settings, settings.keys() - SIZES | size.keys() | ({"rank"} if matched else set())
 
 
 def _size(layers: Sequence[Settings], accepted: Sequence[str]) -> dict[str, object]:

@@ -12,7 +12,7 @@ from svdcl.config import Protocol, StreamOptions
 from svdcl.data.dataset import DataSource
 from svdcl.engine.learner import Recipe
 from svdcl.experiment.code import Code
-from svdcl.memories.base import Memory
+from svdcl.memories.base import Memory, TaskMemory
 from svdcl.records import cell_key
 
 
@@ -33,11 +33,18 @@ class Setup:
     layout: Layout
     train_examples: int  # in one epoch of every task
     test_examples: int  # in all the tasks
-    stackable: bool
+    factored: bool  # whether its model takes the perceptrons' fast path
 
     @cached_property
     def cell(self) -> str:
         return cell_key(self.config, self.data_fingerprint)
+
+    @property
+    def stackable(self) -> bool:
+        """Whether nothing in its steps, or after them, is particular to one run."""
+        frozen = self.memory is None or issubclass(self.memory.load(), TaskMemory)
+        plain = self.protocol.optimizer == "sgd" and not {"bic", "cbic"} & set(self.protocol.tricks)
+        return self.factored and frozen and plain and bool(self.rule.load().static)
 
     def recipe(self) -> Recipe:
         rule = self.rule.load()

@@ -15,7 +15,19 @@ from svdcl.options import Options
 
 BUILT_IN = Path(__file__).parents[1] / "suites"
 AXES = {"dataset": "fashion-mini", "split": "rotation", "model": "mlp", "method": "agem-svd"}
-STRUCTURE = (*AXES, "seeds", "first-seed", "title", "note", "plugins", "cells")
+STRUCTURE = (
+    *AXES,
+    "seeds",
+    "first-seed",
+    "title",
+    "note",
+    "plugins",
+    "cells",
+    "label",
+    "group",
+    "reference",
+    "only",
+)
 _SEQUENCES = ("hidden", "angles", "imagesize")  # one value of these is itself a list of numbers
 
 
@@ -37,6 +49,7 @@ class RowStyle(Options):
 class Row:
     method: str
     style: RowStyle = field(default_factory=RowStyle)
+    only: dict[str, list[str]] = field(default_factory=dict)  # the columns that it appears in
     settings: dict[str, Any] = field(default_factory=dict)
 
 
@@ -170,15 +183,16 @@ def _row(row: object) -> Row:
         raise InputError(
             f"the method {row} should read like `er:buffer=51` (no space) or `{{method: er, buffer: 51}}`"
         )
-    return Row(method, RowStyle.parse(_take_all(entry, *RowStyle.model_fields)), entry)
+    style = RowStyle.parse(_take_all(entry, *RowStyle.model_fields))
+    return Row(method, style, _where(_take(entry, "only") or {}), entry)
 
 
 def _override(cell: object) -> Override:
     entry = _mapping(cell, "each of cells")
     if entry.keys() != {"where", "set"}:
         raise InputError("each of cells takes `where` and `set`, and nothing else")
-    where = {
-        names.match(axis, AXES, "axis"): _texts(v, axis)
-        for axis, v in _mapping(entry["where"], "where").items()
-    }
-    return Override(where, _mapping(entry["set"], "set"))
+    return Override(_where(entry["where"]), _mapping(entry["set"], "set"))
+
+
+def _where(value: object) -> dict[str, list[str]]:
+    return {names.match(axis, AXES, "axis"): _texts(v, axis) for axis, v in _mapping(value, "where").items()}

@@ -48,6 +48,10 @@ class BudgetOptions(Options):
             raise ValueError("give budget or budget-total, not both")
         return self
 
+    @property
+    def budgeted(self) -> bool:
+        return self.budget is not None or self.budget_total is not None
+
     def per_task(self, layout: Layout) -> int:
         if self.budget_total is not None:
             return self.budget_total // layout.tasks
@@ -73,7 +77,7 @@ class Memory(ABC, Generic[OptionsT]):
     @classmethod
     def resolve(cls, options: OptionsT, layout: Layout) -> OptionsT:
         """Work out the options that depend on the data, and refuse what cannot work, before training."""
-        return options
+        return options.checked(layout, 1) if isinstance(options, BudgetOptions) else options
 
     @property
     @abstractmethod
@@ -146,7 +150,15 @@ class TaskMemory(Memory[OptionsT]):
     def end_task(self, data: Batch, rng: torch.Generator) -> None:
         shown = data.sample(self.fit_size(), rng).to(CPU)
         self._fit_images = len(shown)
-        self._add(self.encode(shown, rng))
+        stored = self.encode(shown, rng)
+        options = self.options
+        if (
+            isinstance(options, BudgetOptions)
+            and options.budgeted
+            and size(stored) > options.per_task(self.layout)
+        ):
+            raise ValueError(f"the memory stored {size(stored)} bytes, which is over its budget")
+        self._add(stored)
 
     def state(self) -> Stored:
         return {key: t for task, stored in enumerate(self.stored) for key, t in nest(task, stored).items()}

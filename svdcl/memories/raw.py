@@ -31,10 +31,6 @@ class RawOptions(BudgetOptions):
     buffer_total: PositiveInt | None = None
     rank: PositiveInt | None = None  # of the generator that `matched` refers to
 
-    @property
-    def budgeted(self) -> bool:
-        return self.budget is not None or self.budget_total is not None
-
     def with_total(
         self, layout: Layout, item_bytes: int, fixed_bytes: int = 0, fewest: int = 1
     ) -> "RawOptions":

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import count, repeat
 from typing import Any, ClassVar, Generic, Literal
 
 import torch
@@ -11,7 +12,7 @@ from torch import Tensor
 
 from svdcl.batch import Batch
 from svdcl.data.stream import Stream
-from svdcl.data.transforms import Scaler
+from svdcl.data.transforms import Scaler, crop_flip
 from svdcl.memories.base import Memory, OptionsT
 from svdcl.models.network import Network
 from svdcl.options import Options
@@ -32,6 +33,7 @@ class Context:
     held: Memory[Any] | None
     scale: Scaler
     rng: torch.Generator  # on the stream's device
+    iba: bool
     reset_network: Callable[[], None]  # back to its initial weights
 
     @property
@@ -41,6 +43,12 @@ class Context:
 
     def prepare(self, data: Batch) -> Batch:
         return Batch(self.scale(data.x.to(self.stream.device)), data.y.to(self.stream.device))
+
+    def rehearsals(self, held: Sequence[Batch]) -> Iterator[list[Batch]]:
+        """The same stored batches for step after step: prepared and, under IBA, augmented anew."""
+        if not self.iba:
+            return repeat(list(map(self.prepare, held)))
+        return ([self.prepare(Batch(crop_flip(b.x, self.rng), b.y)) for b in held] for _ in count())
 
     def chunks(self, data: Batch, size: int = 512) -> Iterator[Batch]:
         """All of `data`, prepared a piece at a time."""
@@ -68,6 +76,9 @@ class Rule(ABC, Generic[OptionsT]):
     """Whether each task's training is a whole one: the memory learns first, and ELrD starts again."""
     static: ClassVar[bool] = False
     """Whether `step` is all there is, and is pure tensor code, so that it can be stacked and captured."""
+
+    def __init_subclass__(cls) -> None:
+        cls.static = vars(cls).get("static", False)  # each rule makes that promise for itself
 
     def __init__(self, options: OptionsT) -> None:
         self.options = options

@@ -12,6 +12,8 @@ from svdcl.models.network import Network
 class ErAce(ExperienceReplay):
     """ER-ACE: the stream's loss sees only the classes in its batch, while replay's sees them all."""
 
+    static = True
+
     def step(self, net: Network, batch: Batch, replay: Sequence[Batch]) -> Tensor:
         output = net.forward(join(batch, *replay).x)
         new, *old = output.logits.split([len(batch), *map(len, replay)], -2)

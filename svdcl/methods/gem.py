@@ -42,11 +42,11 @@ class Gem(Rule[GemOptions]):
     def begin_task(self, net: Network, context: Context, data: Batch) -> Batch:
         assert isinstance(context.memory, TaskMemory)
         sources = (source.to(context.stream.device) for source in context.memory.sources)
-        self.past = [context.prepare(source.examples(SAMPLES_PER_CLASS, context.rng)) for source in sources]
+        self.past = context.rehearsals([each.examples(SAMPLES_PER_CLASS, context.rng) for each in sources])
         return data
 
     def step(self, net: Network, batch: Batch, replay: Sequence[Batch]) -> None:
-        gradient, *references = net.gradients(batch, *self.past)
+        gradient, *references = net.gradients(batch, *next(self.past))
         if references:
             overlaps = torch.stack([gradient.dot(reference) for reference in references])
             if overlaps.min() < 0:

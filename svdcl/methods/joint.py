@@ -7,7 +7,6 @@ from svdcl.models.network import Network
 class Joint(Sgd):
     """One network trained on all tasks shuffled together: the upper bound."""
 
-    static = False
     from_scratch = True
     uncorrectable = "it sees all classes together, so no task is favoured"
 

@@ -22,8 +22,8 @@ MODELS: dict[str, Factory] = {
 MODEL_DEFAULTS: dict[str, dict[str, object]] = {
     "mlp": {"hidden": (200, 200)},
     "cnn": {"batch_size": 32, "lr": 0.03},
-    "mixer": {"batch_size": 32, "lr": 0.1},
-    "resnet18": {"batch_size": 32, "lr": 0.03},
+    "mixer": {"batch_size": 32, "lr": 0.03},
+    "resnet18": {"batch_size": 32, "lr": 0.01},
 }
 
 

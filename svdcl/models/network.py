@@ -39,6 +39,8 @@ class Network:
         self.module = module
         self.rate: float | Tensor = 0.0
         self._parameters = [parameter for parameter in module.parameters() if parameter.requires_grad]
+        if self._parameters[0].is_cuda and type(self) is Network:
+            self._parameters.sort(key=lambda p: p.numel() % 8 > 0)  # odd sizes would misalign all after them
         self._head = next((m for m in reversed(list(module.modules())) if isinstance(m, nn.Linear)), None)
         self._norms = [m for m in module.modules() if getattr(m, "track_running_stats", False)]
         self._bfloat16 = precision == "bfloat16"
@@ -133,7 +135,8 @@ class Network:
         return logits.to(x.dtype), features.to(x.dtype)
 
     def _backward(self, logits: Tensor, slope: Tensor) -> Gradient:
-        parts = torch.autograd.grad(logits, self._parameters, slope, materialize_grads=True)
+        with torch.autograd.set_multithreading_enabled(False):  # one device gains nothing from a thread
+            parts = torch.autograd.grad(logits, self._parameters, slope, materialize_grads=True)
         vector = torch.empty_like(self.weights)
         torch._foreach_copy_(self._views(vector), parts)
         return FlatGradient(vector)

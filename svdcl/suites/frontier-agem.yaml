@@ -1,0 +1,14 @@
+title: Memories at equal bytes per task, under A-GEM
+dataset: [mnist, fashion-mnist, notmnist]
+split: rotation
+method:
+  - {method: "agem-compact:budget=8000", label: "compact, 8 KB", group: 8 KB}
+  - {method: "agem-raw:budget=8000", label: "raw, 8 KB", group: 8 KB}
+  - {method: "agem-png:budget=8000", label: "png, 8 KB", group: 8 KB}
+  - {method: "agem-jpeg:budget=8000", label: "jpeg, 8 KB", group: 8 KB}
+  - {method: "agem-webp:budget=8000", label: "webp, 8 KB", group: 8 KB}
+  - {method: "agem-downscale:budget=8000", label: "downscale, 8 KB", group: 8 KB}
+  - {method: "agem-svd8:budget=8000", label: "svd8, 8 KB", group: 8 KB}
+  - {method: "agem-compact:budget=8000,samples=1000", label: "compact of 1000, 8 KB", group: 8 KB, reference: true}
+  - {method: agem-svd, label: "the paper's generator", reference: true}
+  - {method: "agem:buffer=1000", label: 1000 raw images, reference: true}
