@@ -70,13 +70,18 @@ class TaskBuffer(TaskMemory[RawOptions]):
         return options.replace(buffer=count, rank=None)
 
     def fit_size(self) -> int:
-        return int(self.options.buffer or (self.options.buffer_total or 0) // self.layout.tasks)
+        return max(self._count(), DEFAULT_BUFFER) if self.options.budgeted else self._count()
 
     def encode(self, data: Batch, rng: torch.Generator) -> Stored:
-        return pack(data, self.layout)
+        # A budget may buy only a handful, so there the classes take turns, as they do in the rivals.
+        order = class_turns(data.y) if self.options.budgeted else torch.arange(len(data))
+        return pack(data.take(order[: self._count()]), self.layout)
 
     def decode(self, stored: Stored) -> Bank:
         return Bank.of(stored["x"], stored["y"])
+
+    def _count(self) -> int:
+        return int(self.options.buffer or (self.options.buffer_total or 0) // self.layout.tasks)
 
 
 class ClassBuffer(Memory[RawOptions]):
