@@ -16,6 +16,7 @@ class Png(Mosaic):
 
     format = "PNG"
     qualities = (0,)
+    lossless = True
 
 
 class Jpeg(Mosaic):

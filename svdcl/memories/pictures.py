@@ -31,12 +31,13 @@ class Pictures(TaskMemory[PictureOptions]):
 
     Options = PictureOptions
     qualities: ClassVar[Sequence[int]]  # each fits in a byte
+    lossless: ClassVar[bool] = False
 
     @classmethod
     def resolve(cls, options: PictureOptions, layout: Layout) -> PictureOptions:
         if not layout.is_image or layout.shape[0] not in (1, 3) or layout.dtype != torch.uint8:
             raise InputError("this memory needs 8-bit grey or RGB images; use raw, svd or compact")
-        one_image = HEADER_BYTES + layout.pixels + layout.shape[1]
+        one_image = HEADER_BYTES + (layout.pixels + layout.shape[1] if cls.lossless else layout.pixels // 2)
         return options.checked(layout, one_image + 2 * layout.classes)
 
     @abstractmethod
@@ -50,8 +51,10 @@ class Pictures(TaskMemory[PictureOptions]):
 
     def encode(self, data: Batch, rng: torch.Generator) -> Stored:
         budget, order = self.options.per_task(self.layout), class_turns(data.y)
+        trial = data.take(order[:TRIAL_IMAGES])
+        allowance = budget / min(self.options.images, len(data))
         quality = self._choose_quality(
-            data.take(order[:TRIAL_IMAGES]), budget / min(self.options.images, len(data))
+            trial, min(allowance, (budget - 2 * self.layout.classes - 1) / len(trial))
         )
         best, fits, overflows, count = self._pack(data.take(order[:1]), quality), 1, len(data) + 1, 2
         while fits < count < overflows:

@@ -1,0 +1,79 @@
+"""Time one seed of one case in svdcl, a plain loop or Avalanche, on one thread. Prints one JSON line.
+
+    python benchmarks/peer.py plain '{"dataset": "mnist", "method": "agem"}'
+
+The time covers training, memory fitting and evaluation. It leaves out imports and making the tasks.
+"""
+
+import contextlib
+import json
+import sys
+import time
+from statistics import fmean
+
+import torch
+
+from svdcl.data.stream import Stream
+from svdcl.engine.learner import Learner
+from svdcl.engine.trainer import Trainer
+from svdcl.experiment.plan import Request, make_plan
+from svdcl.models.build import build_module
+
+
+def measure(peer, case):
+    case = dict(case)
+    device = torch.device(case.pop("device", "cpu"))
+    axes = {axis: [case.pop(axis)] for axis in ("dataset", "split", "model", "method") if axis in case}
+    plan = make_plan(Request(axes=axes, settings=case))
+    (setup,) = plan.setups
+    stream = Stream(plan.resolver.dataset(setup.source), setup.stream, device)
+    tasks = range(stream.layout.tasks)
+    if peer == "svdcl":
+        trainer = Trainer(setup.recipe(), [Learner(0, setup.new_memory(device))], stream)
+        outcome, spent = trainer.learners[0].outcome, [0.0]
+        for _ in tasks:
+            trainer.train_task()
+            spent.append(outcome.seconds.training)
+        step = [
+            (after - before) / (outcome.steps / len(tasks))
+            for before, after in zip(spent, spent[1:], strict=False)
+        ]
+        return {
+            "seconds": outcome.seconds.total,
+            "accuracy": fmean(outcome.curve),
+            "step_seconds": step,
+        } | work(setup)
+    scale = stream.scaler(setup.protocol.normalize)
+    train, test = ([(scale(b.x), b.y) for b in map(part, tasks)] for part in (stream.train, stream.test))
+    model = build_module(setup.model.load(), stream.layout, setup.protocol, 0).to(device)
+    rows = __import__({"plain": "plain", "avalanche": "in_avalanche"}[peer]).run(
+        model, setup.config, train, test
+    )
+    start = time.perf_counter()
+    matrix = list(rows)
+    return {"seconds": time.perf_counter() - start, "accuracy": fmean(map(fmean, matrix))}
+
+
+def work(setup):
+    """The floating-point operations of plain backpropagation over the run's rows, and of its scoring."""
+    from torch.utils.flop_counter import FlopCounterMode
+
+    module, x = (
+        build_module(setup.model.load(), setup.layout, setup.protocol, 0),
+        torch.zeros(2, *setup.layout.shape),
+    )
+    with FlopCounterMode(display=False) as counter:
+        logits = module(x)
+        forward = counter.get_total_flops() / 2
+        logits.sum().backward()
+    tasks = setup.layout.tasks
+    replayed = (setup.rows_per_step / setup.protocol.batch_size - 1) * (tasks - 1) / tasks
+    scored = setup.test_examples * (2 + (tasks + 1) / 2 - 1 / tasks)
+    return {"flop": setup.train_examples * (1 + replayed) * counter.get_total_flops() / 2 + scored * forward}
+
+
+if __name__ == "__main__":
+    torch.set_num_threads(1)
+    with contextlib.redirect_stdout(sys.stderr):
+        result = measure(sys.argv[1], json.loads(sys.argv[2]))
+    print(json.dumps(result))
