@@ -83,7 +83,7 @@ def gather(results: Results, manifest: Manifest | None = None, others: bool = Tr
             newest = max(records, key=lambda record: record.finished)
             column = Column(*(newest.config[name] for name in Column._fields))
             loose.append(_fill(Cell(key, column, newest.method, newest.method), records, set()))
-    loose.sort(key=lambda cell: (cell.column, _natural(cell.method), _natural(str(cell.config))))
+    loose.sort(key=lambda cell: (cell.column, cell.data, _natural(cell.method), _natural(str(cell.config))))
     return cells + loose
 
 
