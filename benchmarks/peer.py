@@ -1,6 +1,6 @@
-"""Time one seed of one case in svdcl, a plain loop or Avalanche, on one thread. Prints one JSON line.
+"""Time one seed of one case in svdcl, a plain loop or Avalanche, in turn on one thread.
 
-    python benchmarks/peer.py plain '{"dataset": "mnist", "method": "agem"}'
+    python benchmarks/peer.py '{"dataset": "mnist", "method": "agem"}' svdcl plain
 
 The time covers training, memory fitting and evaluation. It leaves out imports and making the tasks.
 """
@@ -9,6 +9,8 @@ import contextlib
 import json
 import sys
 import time
+from importlib import import_module
+from itertools import pairwise
 from statistics import fmean
 
 import torch
@@ -22,6 +24,8 @@ from svdcl.models.build import build_module
 
 def measure(peer, case):
     case = dict(case)
+    import scipy.optimize  # noqa: F401  (some rules import it when first needed)
+
     device = torch.device(case.pop("device", "cpu"))
     axes = {axis: [case.pop(axis)] for axis in ("dataset", "split", "model", "method") if axis in case}
     plan = make_plan(Request(axes=axes, settings=case))
@@ -34,10 +38,7 @@ def measure(peer, case):
         for _ in tasks:
             trainer.train_task()
             spent.append(outcome.seconds.training)
-        step = [
-            (after - before) / (outcome.steps / len(tasks))
-            for before, after in zip(spent, spent[1:], strict=False)
-        ]
+        step = [(after - before) * len(tasks) / outcome.steps for before, after in pairwise(spent)]
         return {
             "seconds": outcome.seconds.total,
             "accuracy": fmean(outcome.curve),
@@ -46,7 +47,7 @@ def measure(peer, case):
     scale = stream.scaler(setup.protocol.normalize)
     train, test = ([(scale(b.x), b.y) for b in map(part, tasks)] for part in (stream.train, stream.test))
     model = build_module(setup.model.load(), stream.layout, setup.protocol, 0).to(device)
-    rows = __import__({"plain": "plain", "avalanche": "in_avalanche"}[peer]).run(
+    rows = import_module({"plain": "plain", "avalanche": "in_avalanche"}[peer]).run(
         model, setup.config, train, test
     )
     start = time.perf_counter()
@@ -75,5 +76,5 @@ def work(setup):
 if __name__ == "__main__":
     torch.set_num_threads(1)
     with contextlib.redirect_stdout(sys.stderr):
-        result = measure(sys.argv[1], json.loads(sys.argv[2]))
+        result = {peer: measure(peer, json.loads(sys.argv[1])) for peer in sys.argv[2:]}
     print(json.dumps(result))

@@ -174,8 +174,9 @@ def kaggle(labels=Y):
         "My digits,,\n\n" + kaggle().to_csv(index=False, quoting=1) + ",,,\n\n",
         kaggle().to_csv(index=False, lineterminator=",\n").replace("label", " Label "),
         kaggle()[[*kaggle().columns[1:], "label"]].to_csv(index_label="id", sep="\t"),
+        kaggle().iloc[:, ::-1].assign(Remarks="checked").to_csv(index=False),
     ],
-    ids=["clean", "semicolons", "decimal commas", "title", "trailing commas", "label last"],
+    ids=["clean", "semicolons", "decimal commas", "title", "trailing commas", "label last", "reordered"],
 )
 def test_each_way_of_saving_a_csv_is_the_same_data(tmp_path, text):
     (tmp_path / "data.csv").write_bytes(text.encode())
@@ -190,6 +191,8 @@ def test_each_way_of_saving_a_csv_is_the_same_data(tmp_path, text):
         (b"label;a;b\n0;1,234;2\n1;5;3\n", "'1,234' is ambiguous"),
         (b"label,a,b\n0,1,2\n1,2,3,4\n", "line 3"),
         (b"label,a\n0,1\n1,2\nTotal,3\n", "row of totals"),
+        (b"label,a\n0,1\n#DIV/0!,2\n", "missing value"),
+        (b"label,a\n" + b"0,1\n1,1\n" * 9 + b"l,2\n", "line 20.*not a class"),
         (b"0,1,2\n1,2,3\n", "no header"),
         ("label,a\né,1\n".encode("utf-16"), "not UTF-8"),
     ],

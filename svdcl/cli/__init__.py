@@ -1,5 +1,6 @@
 """The `svdcl` command. Each subcommand imports its heavy libraries only when it runs."""
 
+import io
 import logging
 import sys
 from typing import Annotated
@@ -40,6 +41,8 @@ class _Notices(logging.Handler):
 
 
 def main(arguments: list[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")  # tables hold ± and users' names, whatever the locale
     log.handlers, log.propagate = [_Notices()], False
     log.setLevel(logging.INFO)
     try:

@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from svdcl import names
-from svdcl.data.assemble import Array, Examples
-from svdcl.errors import InputError
+from svdcl.data.assemble import Array, Examples, natural_order
+from svdcl.errors import InputError, log
 
 LABEL_COLUMNS = ("label", "labels", "class", "target", "y")
 _ROW_NAMES = re.compile(r"(id|index|)", re.IGNORECASE)
@@ -30,6 +30,7 @@ def read_csv(path: Path) -> Examples:
     labels = _names(path, table.pop(_label_column(path, list(table.columns))))
     domain = names.find("domain", table.columns)
     domains = _names(path, table.pop(domain)) if domain else None
+    table, shape = _inputs(path, table)
     if table.empty:
         raise InputError(f"{path} has no data rows, or no columns beside its labels")
     for column in table.select_dtypes(exclude=["number", "bool"]):
@@ -38,7 +39,7 @@ def read_csv(path: Path) -> Examples:
     if gaps.any():
         raise _bad_cell(path, table[gaps.idxmax()], table[gaps.idxmax()].isna(), "is empty")
     x = table.to_numpy(np.float32)
-    return Examples(x.reshape(len(x), *_shape(list(table.columns))), labels, domains)
+    return Examples(x.reshape(len(x), *shape), labels, domains)
 
 
 def _read_table(path: Path) -> tuple[pd.DataFrame, str]:
@@ -99,13 +100,16 @@ def _names(path: Path, column: "pd.Series[str]") -> Array:
     text = column.fillna("").str.strip()
     if (text == "").any():
         raise _bad_cell(path, column, text == "", "is empty")
-    whole = text.str.fullmatch(r"[+-]?\d+([.,]0*)?")
+    values = pd.to_numeric(text.str.replace(r",0*$", "", regex=True), errors="coerce")
+    whole = values.abs().lt(2**53) & values.eq(values.round())
     if whole.all():
-        return text.str.replace(r"[.,]0*$", "", regex=True).map(int).to_numpy()
-    if text.str.fullmatch(r"[+-]?\d*[.,]?\d+").all():
-        raise _bad_cell(path, column, ~whole, "is not a class; labels are whole numbers or text")
+        return values.to_numpy(np.int64)
     if (totals := text.str.fullmatch(r"(?i)(grand |sub)?total:?|sum")).sum() == 1:
         raise _bad_cell(path, column, totals, "looks like a row of totals; delete that row")
+    if (absent := text.str.fullmatch(r"(?i)nan|n/a|null|#.*[!?]|#n/a")).any():
+        raise _bad_cell(path, column, absent, "stands for a missing value; fill it in or delete the row")
+    if whole.mean() > 0.9 or text.str.fullmatch(r"[+-]?\d*[.,]?\d+").all():
+        raise _bad_cell(path, column, ~whole, "is not a class; the labels here are whole numbers")
     spellings = text.drop_duplicates()
     if (clash := spellings.str.casefold().duplicated()).any() and spellings[clash].str.len().min() > 1:
         raise _bad_cell(path, column, clash, "differs from another label only in case; spell them alike")
@@ -126,7 +130,7 @@ def _numbers(path: Path, column: "pd.Series[str]", delimiter: str) -> "pd.Series
         text = text.str.replace(",", ".")
     numbers = pd.to_numeric(text, errors="coerce").astype(float)
     if (bad := numbers.isna() & column.notna()).any():
-        raise _bad_cell(path, column, bad, "is not a number")
+        raise _bad_cell(path, column, bad, "is not a number; correct it, or delete the column")
     return numbers
 
 
@@ -136,9 +140,18 @@ def _bad_cell(path: Path, column: "pd.Series[str]", bad: "pd.Series[bool]", prob
     return InputError(f"{path}, line {line}, column '{column.name}': {value} {problem}")
 
 
-def _shape(columns: list[str]) -> tuple[int, ...]:
+def _inputs(path: Path, table: pd.DataFrame) -> tuple[pd.DataFrame, tuple[int, ...]]:
     """Numbered pixel columns that fill a square are a grey image; anything else is a feature vector."""
-    side = math.isqrt(len(columns))
-    pixels = all(_PIXEL.fullmatch(column) for column in columns)
-    named = side >= 8 or columns[0].lower().startswith("pix")
-    return (1, side, side) if pixels and named and side**2 == len(columns) else (len(columns),)
+    columns = list(table.columns)
+    pixels = sorted(filter(_PIXEL.fullmatch, columns), key=natural_order)
+    side = math.isqrt(len(pixels))
+    named = bool(pixels) and all(column.lower().startswith("pix") for column in pixels)
+    if side**2 == len(pixels) and (named or (side >= 8 and len(pixels) == len(columns))):
+        if others := [column for column in columns if not _PIXEL.fullmatch(column)]:
+            log.warning("%s: reading only the pixel columns, and not %s", path, ", ".join(others))
+        return table[pixels], (1, side, side)
+    if named:
+        log.warning(
+            "%s: %d pixel columns fill no square, so they are read as flat features", path, len(pixels)
+        )
+    return table, (len(columns),)
