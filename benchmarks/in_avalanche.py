@@ -71,14 +71,15 @@ def run(model, config, train, test):
         "gdumb",
     )  # these unpack a task label, which costs time
     benchmark = benchmark_from_datasets(train=list(wrap(train, labelled)), test=list(wrap(test, labelled)))
-    benchmark.n_classes_per_exp = [len(y.unique()) for _, y in train]  # its iCaRL asks for these two
+    benchmark.n_classes_per_exp = [len(y.unique()) for _, y in train]  # its iCaRL asks for all of these
     benchmark.classes_order = list(range(10))
+    for stream in (benchmark.train_stream, benchmark.test_stream):
+        for experience, (_, y) in zip(stream, train, strict=True):
+            experience.benchmark, experience.classes_in_this_experience = benchmark, y.unique().tolist()
     learner = strategy(model, config)
 
     def rows():
         for task, experience in enumerate(benchmark.train_stream):
-            experience.benchmark = benchmark
-            experience.classes_in_this_experience = train[task][1].unique().tolist()
             if config["rule"] != "joint":
                 learner.train(experience, num_workers=0)
             elif task == 0:

@@ -48,6 +48,17 @@ def test_a_run_prints_its_protocol_and_table_and_is_not_done_twice(svdcl):
     )
 
 
+def test_a_failure_never_replaces_a_finished_result(svdcl, monkeypatch):
+    run(svdcl, "--seeds", 1)
+    monkeypatch.setattr(code, "own_fingerprint", lambda: "changed")
+    with monkeypatch.context() as patch:
+        patch.setattr(AGem, "step", lambda *_: 1 / 0)
+        run(svdcl, "--seeds", 1, status=1)
+    assert sorted(bool(record.error) for record in records.read(Path("results")).records) == [False, True]
+    run(svdcl, "--seeds", 1)
+    assert [record.error for record in records.read(Path("results")).records] == [None]
+
+
 def test_changed_settings_data_or_code_make_new_runs(svdcl, monkeypatch):
     x, y = blobs()
     np.savez("own.npz", x=x, y=y)

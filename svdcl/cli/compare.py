@@ -77,15 +77,8 @@ def compare(
             if path:
                 draw(compared, path)
     if pack:
-        shown = {
-            (each.cell.key, seed) for each in compared.scored for seed in (*each.scores, *each.cell.missing)
-        }
-        kept = {
-            (r.cell, r.seed): r
-            for r in sorted(results.records, key=lambda r: r.finished)
-            if (r.cell, r.seed) in shown
-        }
-        records.write_bundle(pack, [*filter(None, [compared.manifest]), *kept.values()])
+        kept = [record for each in compared.scored for record in (*each.cell.records, *each.cell.failures)]
+        records.write_bundle(pack, [*filter(None, [compared.manifest]), *kept])
     if not baseline:
         print(layout.render_comparison(compared, style, details))
         return

@@ -59,6 +59,7 @@ class Code:
 
     def sources(self) -> list[str]:
         """The text of this code and of its neighbours that it imports; none for svdcl's own."""
+        self.load()
         if self.text is not None:
             finder = ModuleFinder([str(Path(self.module).parent)], excludes=["svdcl"])
             finder.run_script(self.module)

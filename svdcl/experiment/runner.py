@@ -55,12 +55,20 @@ class Runner:
             )
         for job, made in finished:
             for run, record in zip(job.runs, made, strict=True):
-                records.write(run.path(self.out), record)
-                if record.error:
-                    log.error("%s, seed %d, failed: %s", record.method, record.seed, record.error)
+                self._keep(run, record)
             self.done += made
             report(job, job.tasks)
         return Results(self.done, [self.plan.manifest])
+
+    def _keep(self, run: Run, record: Record) -> None:
+        """A failure has a file of its own, so that it never takes a finished result's place."""
+        path = run.path(self.out)
+        failure = path.with_suffix(".failed.json")
+        records.write(failure if record.error else path, record)
+        if record.error:
+            log.error("%s, seed %d, failed: %s", record.method, record.seed, record.error)
+        else:
+            failure.unlink(missing_ok=True)
 
     def _sort_runs(self) -> None:
         found = records.read(self.out).records if self.out.exists() else []

@@ -31,6 +31,7 @@ class Cell:
     config: dict[str, Any] = field(default_factory=dict)
     data: str = ""  # its fingerprint
     records: list[Record] = field(default_factory=list)  # the finished ones, by seed
+    failures: list[Record] = field(default_factory=list)
     missing: list[int] = field(default_factory=list)  # seeds that failed, or were asked for and not run
     series: str = ""  # the method without its size, for a line of accuracy against bytes
 
@@ -102,11 +103,12 @@ def _fill(cell: Cell, records: Sequence[Record], expected: set[int]) -> Cell:
         return cell
     newest = max(records, key=lambda record: record.finished)
     current = [record for record in records if record.code_fingerprint == newest.code_fingerprint]
-    latest = {record.seed: record for record in sorted(current, key=lambda record: record.finished)}
+    latest = {record.seed: record for record in sorted(current, key=lambda r: (r.error is None, r.finished))}
     if older := sorted({record.seed for record in records} - latest.keys()):
         log.warning("%s: left out seeds %s, which older training code made", cell.method, spell_value(older))
     cell.config, cell.data = newest.config, newest.data_fingerprint
     cell.records = [record for _, record in sorted(latest.items()) if record.error is None]
+    cell.failures = [record for record in latest.values() if record.error]
     cell.missing = sorted((expected | latest.keys()) - {record.seed for record in cell.records})
     return cell
 

@@ -83,7 +83,7 @@ def _headings(columns: Sequence[Column]) -> dict[Column, str]:
 
 def spell_score(scored: Scored) -> str:
     if scored.mean is None:
-        return "failed" if scored.cell.missing and not scored.cell.records else "–"
+        return "failed" if scored.cell.failures and not scored.cell.records else "–"
     digits = scored.metric.digits
     return f"{scored.mean:z.{digits}f}" + ("" if scored.std is None else f" ± {scored.std:.{digits}f}")
 
