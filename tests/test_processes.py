@@ -120,6 +120,28 @@ def test_a_dead_worker_costs_nothing_and_two_commands_share_a_folder(unbroken, s
     assert "a worker died" in first.stderr.read() and results("results") == unbroken
 
 
+@two_cores
+def test_a_full_gpu_means_fewer_workers_and_no_lost_run(unbroken, svdcl):
+    # svdcl lets an OSError through a run, so this one arrives as a GPU's own failure would.
+    crowded = """
+from svdcl.experiment.job import DeviceFullError
+class Full(DeviceFullError, OSError):
+    def __reduce__(self):
+        return DeviceFullError, self.args
+def end_task(*_):
+    if pathlib.Path("crowded").exists():
+        os.remove("crowded")
+        raise Full("out of memory")
+Slow.end_task = end_task
+"""
+    Path("slow.py").write_text(SLOW + crowded)
+    Path("dawdle").rename("crowded")
+    assert "going on with 1 workers" in svdcl("run", *FLAGS, "--jobs", 2).err
+    assert {seed: r["curve"] for seed, r in results("results").items()} == {
+        s: r["curve"] for s, r in unbroken.items()
+    }
+
+
 def test_a_full_disk_leaves_no_partial_record(unbroken, svdcl, monkeypatch):
     def full(_):
         raise OSError(28, "No space left on device")

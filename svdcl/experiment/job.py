@@ -28,6 +28,10 @@ MAX_STACK = 40
 _latest_stream: dict[object, Stream] = {}
 
 
+class DeviceFullError(RuntimeError):
+    """The job may well fit once it has the device more to itself."""
+
+
 @dataclass(frozen=True)
 class Job:
     runs: tuple[Run, ...]
@@ -105,6 +109,10 @@ def train(
     except OSError:
         raise  # a full disk is no fault of the run's
     except Exception as error:
+        if device.type != "cpu" and "out of memory" in str(error):
+            raise DeviceFullError(
+                "the GPU ran out of memory; try a smaller batch, or fewer seeds at a time"
+            ) from None
         if trainer is None or trainer.check_finite():
             return failures(job, _describe(error))
     assert trainer is not None

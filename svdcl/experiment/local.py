@@ -1,5 +1,6 @@
 """Run jobs on this machine, one per core."""
 
+import gc
 import logging
 import os
 import signal
@@ -21,7 +22,7 @@ from loky.backend import get_context
 from svdcl.data.dataset import Dataset, DataSource
 from svdcl.data.load import load_dataset
 from svdcl.errors import log
-from svdcl.experiment.job import Job, failures, train
+from svdcl.experiment.job import DeviceFullError, Job, failures, train
 from svdcl.records import Record
 
 Report = Callable[[Job, int], None]  # a job, and how many of its tasks are done
@@ -65,9 +66,12 @@ def _here(
 ) -> Finished:
     for job in jobs:
         with _torch_left_as_found():
-            records = train(
-                job, dataset(job.runs[0].setup.source), checkpoint(job), report=partial(report, job)
-            )
+            try:
+                records = train(
+                    job, dataset(job.runs[0].setup.source), checkpoint(job), report=partial(report, job)
+                )
+            except DeviceFullError as error:
+                records = failures(job, str(error))
         assert records is not None
         yield job, records
 
@@ -92,49 +96,52 @@ class _Worker:
             1, initializer=_start, initargs=(self.progress, os.getpid()), env=_ONE_THREAD
         )
 
+    def stop(self) -> None:
+        self.pool.shutdown(kill_workers=True)
+
 
 def _in_workers(
     jobs: Sequence[Job], count: int, checkpoint: Callable[[Job], Path], report: Report
 ) -> Finished:
-    waiting = deque(jobs)
-    workers = [_Worker() for _ in range(count)]
-    running: dict[int, tuple[Job, Future[list[Record] | None]]] = {}
-    deaths: Counter[str] = Counter()
+    waiting, idle = deque(jobs), [_Worker() for _ in range(count)]
+    running: dict[_Worker, tuple[Job, Future[list[Record] | None]]] = {}
+    mishaps: Counter[str] = Counter()
     try:
         while waiting or running:
-            for slot in range(count):
-                if waiting and slot not in running:
-                    # The last few jobs take turns, a checkpoint at a time, so that no core idles at the end.
-                    pause = count < len(waiting) + len(running) < 2 * count and waiting[0].device == "cpu"
-                    job = waiting.popleft()
-                    running[slot] = job, workers[slot].pool.submit(_work, job, checkpoint(job), pause)
+            while waiting and idle:
+                # The last few jobs take turns, a checkpoint at a time, so that no core idles at the end.
+                pause = count < len(waiting) + len(running) < 2 * count and waiting[0].device == "cpu"
+                job, worker = waiting.popleft(), idle.pop()
+                running[worker] = job, worker.pool.submit(_work, job, checkpoint(job), pause)
             wait([future for _, future in running.values()], timeout=0.2, return_when=FIRST_COMPLETED)
-            for slot, (job, future) in list(running.items()):
+            for worker, (job, future) in list(running.items()):
                 done = future.done()
-                while not workers[slot].progress.empty():
-                    report(job, workers[slot].progress.get())
+                while not worker.progress.empty():
+                    report(job, worker.progress.get())
                 if not done:
                     continue
-                del running[slot]
+                idle.append(worker)
+                del running[worker]
                 try:
                     records = future.result()
-                except BrokenExecutor:
-                    deaths[job.name] += 1
-                    log.warning("a worker died during %s", job.runs[0].setup.method)
-                    workers[slot] = _Worker()
-                    gave_up = deaths[job.name] == ATTEMPTS
-                    records = (
-                        failures(job, "its worker kept dying, perhaps for want of memory")
-                        if gave_up
-                        else None
-                    )
+                except (BrokenExecutor, DeviceFullError) as error:
+                    idle.pop().stop()
+                    full, records = isinstance(error, DeviceFullError), None
+                    reason = str(error) if full else "a worker died, perhaps for want of memory"
+                    if full and (idle or running):
+                        log.warning("the GPU is full; going on with %d workers", len(idle) + len(running))
+                    else:
+                        log.warning("%s: %s", job.runs[0].setup.method, reason)
+                        idle.append(_Worker())
+                        mishaps[job.name] += 1
+                        records = failures(job, reason) if mishaps[job.name] == ATTEMPTS else None
                 if records is None:
                     waiting.append(job)
                 else:
                     yield job, records
     finally:
-        for worker in workers:
-            worker.pool.shutdown(kill_workers=True)
+        for worker in (*idle, *running):
+            worker.stop()
 
 
 def _start(progress: Any, parent: int) -> None:
@@ -151,4 +158,8 @@ def _start(progress: Any, parent: int) -> None:
 
 
 def _work(job: Job, checkpoint: Path, pause: bool) -> list[Record] | None:
-    return train(job, _load_once(job.runs[0].setup.source), checkpoint, pause, _progress[0].put)
+    records = train(job, _load_once(job.runs[0].setup.source), checkpoint, pause, _progress[0].put)
+    if job.device.startswith("cuda"):  # hand this job's memory back to the other workers
+        gc.collect()
+        torch.cuda.empty_cache()
+    return records
