@@ -155,7 +155,7 @@ def test_a_resumed_run_equals_an_unbroken_one(method, settings, tmp_path):
         trainer.train_task()
         save_checkpoint(trainer, tmp_path / "checkpoint")
     assert trainer.finished and measured(trainer) == measured(unbroken)
-    assert_close(trainer.state(), unbroken.state(), atol=0, rtol=0)
+    assert_close(trainer.state(), unbroken.state(), atol=0, rtol=0, equal_nan=True)
 
 
 @pytest.mark.parametrize("rule", ["er", "agem", "er-ace"])

@@ -9,7 +9,7 @@ import torch
 from conftest import finish, make_trainer
 from scipy.optimize import minimize
 from torch.func import functional_call
-from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy, mse_loss, normalize, one_hot
+from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy, mse_loss, one_hot
 from torch.testing import assert_close
 
 from svdcl.batch import Batch, join
@@ -183,10 +183,10 @@ def test_icarl_distils_old_classes_and_learns_new_ones(case):
 
 
 def test_icarl_predicts_the_nearest_mean_of_a_seen_class(case):
-    icarl, means = rule("icarl"), normalize(torch.rand(3, 4))
+    icarl, means = rule("icarl"), 2 + torch.randn(3, 4)
     case.net.module[-3].bias.data += 2
-    icarl.state = nest("classes", {"means": torch.cat([means, torch.zeros(3, 4)])})
-    nearest = torch.cdist(normalize(case.net.module[:-1](case.old.x)), means).argmin(1)
+    icarl.state = nest("classes", {"means": torch.cat([means, torch.full((3, 4), torch.nan)])})
+    nearest = (case.net.module[:-1](case.old.x)[:, None] - means).norm(dim=2).argmin(1)
     assert torch.equal(icarl.predict(case.net, case.old.x).argmax(1), nearest)
 
 

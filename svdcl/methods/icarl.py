@@ -1,9 +1,9 @@
 from collections.abc import Sequence
 
 import torch
-from pydantic import NonNegativeFloat
+from pydantic import NonNegativeFloat, PositiveInt
 from torch import Tensor
-from torch.nn.functional import normalize
+from torch.nn.functional import one_hot
 
 from svdcl.batch import Batch, join
 from svdcl.memories.base import nest, unnest
@@ -11,9 +11,12 @@ from svdcl.methods.base import Context, Rule
 from svdcl.models.network import Network
 from svdcl.options import Options
 
+FAR = -1e30  # the score of a class that has no exemplar, and so no mean
+
 
 class IcarlOptions(Options):
     weight_decay: NonNegativeFloat = 1e-5  # the loss gains this times ‖θ‖²
+    repeats: PositiveInt = 1  # how often each exemplar comes up in an epoch
 
 
 def herd(features: Tensor, count: int) -> Tensor:
@@ -43,7 +46,7 @@ class Icarl(Rule[IcarlOptions]):
             return data
         self.teacher = net.snapshot()
         self.teacher.load(unnest(self.state)["teacher"])
-        return join(data, context.memory.examples(0, context.rng))
+        return join(data, *[context.memory.examples(0, context.rng)] * self.options.repeats)
 
     def step(self, net: Network, batch: Batch, replay: Sequence[Batch]) -> None:
         output = net.forward(batch.x)
@@ -65,16 +68,15 @@ class Icarl(Rule[IcarlOptions]):
     def end_task(self, net: Network, context: Context, data: Batch) -> None:
         exemplars = context.memory.examples(0, context.rng)
         features = self._features(net, context, exemplars)
-        sums = features.new_zeros(context.stream.layout.classes, features.shape[1])
-        self.state = nest("classes", {"means": normalize(sums.index_add_(0, exemplars.y, features))})
+        members = one_hot(exemplars.y, context.stream.layout.classes).T.to(features.dtype)
+        self.state = nest("classes", {"means": members @ features / members.sum(1, keepdim=True)})
         self.state |= nest("teacher", net.snapshot().state())
 
     def predict(self, net: Network, x: Tensor) -> Tensor:
         if not self.state:
             return net.logits(x)
-        means = self.state["classes/means"]
-        # Between unit vectors the nearest has the largest product; a class with no exemplar never wins.
-        return (normalize(net.infer(x)[1]) @ means.T).masked_fill_(~means.any(1), -2)
+        distances = torch.cdist(net.infer(x)[1], self.state["classes/means"])
+        return distances.neg_().masked_fill_(self.state["classes/means"][:, 0].isnan(), FAR)
 
     def _features(self, net: Network, context: Context, data: Batch) -> Tensor:
-        return normalize(torch.cat([net.infer(chunk.x)[1] for chunk in context.chunks(data)]))
+        return torch.cat([net.infer(chunk.x)[1] for chunk in context.chunks(data)])
