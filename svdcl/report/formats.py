@@ -45,7 +45,7 @@ _GREEK = {
     "tau",
     "xi",
 }
-WIDEST_PORTRAIT = 75  # characters
+WIDEST_PORTRAIT = 68  # characters
 
 
 def render(rows: Sequence[dict[str, Any]], table: Table, style: str) -> str:
@@ -141,14 +141,17 @@ def as_latex(table: Table) -> str:
     depth = max(map(len, headings))
     head = zip(*([""] * (depth - len(lines)) + lines for lines in headings), strict=True)
     rows = [row for section in table.sections for row in section]
-    width = sum(max(len(cell.text + cell.aside) + 2 for cell in column) for column in zip(*rows, strict=True))
+    columns = zip(headings, *rows, strict=True)
+    width = sum(
+        2 + max(*map(len, lines), *(len(c.text + c.aside) for c in cells), 0) for lines, *cells in columns
+    )
     wide = width > WIDEST_PORTRAIT
     body = "\n\\midrule\n".join("\n".join(line(list(map(entry, row))) for row in s) for s in table.sections)
     lines = [
         r"% Needs \usepackage{booktabs" + ",graphicx" * wide + "}",
         r"\begin{table}",
         r"\centering",
-        rf"\caption{{{escape_latex(table.caption)}}}",
+        rf"\caption{{{escape_latex(table.caption)}}}\smallskip",
         # Without graphicx the table is set at its natural width.
         *[r"\providecommand{\resizebox}[3]{#3}\resizebox{\linewidth}{!}{%"] * wide,
         rf"\begin{{tabular}}{{{'l' * table.left_aligned}{'r' * (len(table.header) - table.left_aligned)}}}",

@@ -24,19 +24,17 @@ def tabulate_comparison(comparison: Comparison, details: bool = False) -> Table:
     headings = _headings(columns)
     if details or len(columns) == 1:
         return _long_table(comparison, headings)
-    sizes = {_row(each): {_bytes(each)} for each in scored if each.cell.records}
-    with_bytes = all(sizes[_row(each)] == {_bytes(each)} for each in scored if each.cell.records)
     sections = []
     for section in grouped(scored, lambda each: each.cell.group).values():
         rows = []
-        for row, cells in grouped(section, _row).items():
+        for cells in grouped(section, lambda each: each.cell.label).values():
             by_column = {each.cell.column: each for each in cells}
             entries = [
                 _entry(by_column[c], comparison, True) if c in by_column else Text("–") for c in columns
             ]
-            rows.append([_label(cells[0]), *[Text(next(iter(sizes.get(row, "–"))))] * with_bytes, *entries])
+            rows.append([_label(cells[0]), Text(_byte_range(cells, _in_all(scored))), *entries])
         sections.append(rows)
-    header = ["Method", *[_bytes_heading(scored)] * with_bytes, *headings.values()]
+    header = ["Method", "Bytes\nin all" if _in_all(scored) else "Bytes\nper task", *headings.values()]
     return Table(header, sections, caption(comparison))
 
 
@@ -65,10 +63,6 @@ def _long_table(comparison: Comparison, headings: dict[Column, str]) -> Table:
     header = [*["Data"] * several, "Method", _metric_titles(scored), *["p"] * tested]
     header += [*(metric.title for metric in extra), "Bytes\nper task", "Bytes\nin all"]
     return Table(header, [list(map(row, section)) for section in sections], caption(comparison), 1 + several)
-
-
-def _row(scored: Scored) -> tuple[str | None, str]:
-    return scored.cell.group, scored.cell.label
 
 
 def _label(scored: Scored) -> Text:
@@ -108,14 +102,17 @@ def _count(size: int | None) -> str:
     return "–" if size is None else f"{size:,}"
 
 
-def _bytes(scored: Scored) -> str:
-    return _count(
-        scored.cell.bytes_total if scored.cell.column.split == "class-il" else scored.cell.bytes_per_task
-    )
+def _in_all(scored: Sequence[Scored]) -> bool:
+    return all(each.cell.column.split == "class-il" for each in scored)
 
 
-def _bytes_heading(scored: Sequence[Scored]) -> str:
-    return "Bytes\nin all" if scored[0].cell.column.split == "class-il" else "Bytes\nper task"
+def _byte_range(row: Sequence[Scored], in_all: bool) -> str:
+    """The largest size; and the smallest too, where the columns differ by more than a coder's slack."""
+    cells = [each.cell for each in row if each.cell.records]
+    sizes = sorted((cell.bytes_total if in_all else cell.bytes_per_task) or 0 for cell in cells)
+    if not sizes:
+        return "–"
+    return f"{sizes[-1]:,}" if sizes[0] >= 0.9 * sizes[-1] else f"{sizes[0]:,}–{sizes[-1]:,}"
 
 
 def _metric_titles(scored: Sequence[Scored]) -> str:
