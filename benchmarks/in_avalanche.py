@@ -11,9 +11,16 @@ from avalanche.training import plugins, supervised
 from avalanche.training.storage_policy import ExperienceBalancedBuffer
 
 
+class Pairs(torch.utils.data.TensorDataset):
+    """Labels as plain numbers, which Avalanche's own exemplar sets have, so that the two can be batched."""
+
+    def __getitem__(self, index):
+        return self.tensors[0][index], self.targets[index]
+
+
 def wrap(pairs, with_task_labels):
     for x, y in pairs:
-        dataset = torch.utils.data.TensorDataset(x, y)
+        dataset = Pairs(x, y) if with_task_labels else torch.utils.data.TensorDataset(x, y)
         dataset.targets = y.tolist()
         yield (
             as_taskaware_classification_dataset(dataset)

@@ -47,10 +47,10 @@ show frontier.md --frontier tables/frontier.png
 show frontier.tex --format latex
 runs frontier-agem --config frontier-agem
 show frontier-agem.md
-runs frontier-class --config frontier --split class
-show frontier-class.md --frontier tables/frontier-class.png
-runs frontier-colour --config frontier "${subsets[@]}"
-show frontier-colour.md --frontier tables/frontier-colour.png
+runs frontier-class --config tables/suites/frontier-8kb.yaml --split class
+show frontier-class.md
+runs frontier-colour --config tables/suites/frontier-8kb.yaml "${subsets[@]}"
+show frontier-colour.md
 runs cnn-fashion --config tables/suites/cnn.yaml --dataset fashion-mnist --budget 40035
 show cnn-fashion.md --against compact
 runs cnn-cifar10-subset --config tables/suites/cnn.yaml "${cifar[@]}" --budget 156723 --epochs 2

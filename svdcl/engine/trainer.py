@@ -1,5 +1,6 @@
 """The training loop: one run, or a stack of runs, a task at a time."""
 
+import math
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -36,7 +37,7 @@ class Trainer:
         capture = recipe.model in MODELS.values() and can_capture(self.rule, self.protocol, stream.device)
         self.stepper = Stepper(self.net, self.rule, learners, stream, self.protocol, capture)
         self.scale = self.stepper.scale
-        self.correction: Stored = {}
+        self.correction: Stored = {}  # fitted afresh after each task, so no checkpoint needs it
         self.task = 0
 
     @property
@@ -76,11 +77,7 @@ class Trainer:
         return any(finite)
 
     def state(self) -> Stored:
-        state = (
-            nest("net", self.net.state())
-            | nest("rule", self.rule.state)
-            | nest("correction", self.correction)
-        )
+        state = nest("net", self.net.state()) | nest("rule", self.rule.state)
         for number, learner in enumerate(self.learners):
             state |= nest(number, learner.memory.state() if learner.memory else {})
         return state
@@ -88,10 +85,7 @@ class Trainer:
     def load(self, state: Stored, task: int) -> None:
         parts, self.task = unnest(state), task
         self.net.load(parts["net"])
-        self.rule.state, self.correction = (
-            {name: tensor.to(self.stream.device) for name, tensor in parts.get(part, {}).items()}
-            for part in ("rule", "correction")
-        )
+        self.rule.state = {name: t.to(self.stream.device) for name, t in parts.get("rule", {}).items()}
         for number, learner in enumerate(self.learners):
             if learner.memory:
                 learner.memory.load(parts.get(str(number), {}))
@@ -146,9 +140,9 @@ class Trainer:
 
     def _predict(self, x: Tensor) -> Tensor:
         x = self.scale(x)
-        scores = self.rule.predict(
-            self.net, x.expand(len(self.learners), *x.shape) if self.learners[1:] else x
-        )
+        if len(self.learners) > 1:
+            x = x.expand(len(self.learners), *x.shape)
+        scores = self.rule.predict(self.net, x)
         if self.correction:
             return correction.correct(scores, self.correction["terms"], *self._correction_form())
         return scores
@@ -182,7 +176,7 @@ class Trainer:
             outcome.accuracy_before += [each.accuracy for each in row[self.task + 1 :]]
             outcome.curve.append(fmean(outcome.accuracy_matrix[-1]))
             per_task, total = (memory.bytes_per_task(), size(memory.state())) if memory else (0, 0)
-            outcome.bytes_per_task = max(outcome.bytes_per_task, per_task - (-shared // tasks))
+            outcome.bytes_per_task = max(outcome.bytes_per_task, per_task + math.ceil(shared / tasks))
             outcome.bytes_total = max(outcome.bytes_total, total + shared)
             for name, value in (memory.facts() if memory else {}).items():
                 outcome.memory[name] = max(outcome.memory.get(name, 0), value)

@@ -72,8 +72,6 @@ def make_plan(request: Request) -> Plan:
                 log.warning("%s on %s stays empty: %s", method.text, display_name(place.dataset), error)
                 entries.append(place.entry(None, seeds.listed()))
                 applied |= {"budget", "budget_total"}
-            except InputError as error:
-                raise InputError(f"{method.text}: {error}") from error
             else:
                 setups.append(resolved.setup)
                 entries.append(place.entry(resolved.setup.cell, seeds.listed()))

@@ -15,7 +15,7 @@ from svdcl.data.dataset import DataSource
 from svdcl.data.load import load_dataset
 from svdcl.data.splits import applicable
 from svdcl.data.stream import Stream
-from svdcl.errors import InputError
+from svdcl.errors import BudgetError, InputError
 from svdcl.experiment.code import Code, fingerprint
 from svdcl.experiment.compatibility import check_protocol, choose_memory, choose_tricks, remembers
 from svdcl.experiment.registry import Method, Registry
@@ -62,12 +62,26 @@ class Resolver:
         self, dataset: str, model: tuple[str, Code], method: Method, layers: Sequence[Settings]
     ) -> Resolved:
         """Later layers override earlier ones, and the method's own options override them all."""
-        own = self.spell(method.options)
-        layers = [MODEL_DEFAULTS.get(model[0], {}), *layers, own]
-        values = {key: value for layer in layers for key, value in layer.items()}
-        options = applicable(StreamOptions.parse(values))
+        layers = [MODEL_DEFAULTS.get(model[0], {}), *layers, self.spell(method.options)]
+        options = applicable(StreamOptions.parse(_merged(layers)))
         source = DataSource(dataset, self.data_dir, self.offline, options.image_size)
         stream = self._stream(source, options)
+        try:
+            return self._resolve_method(source, stream, model, method, layers)
+        except BudgetError:
+            raise
+        except InputError as error:
+            raise InputError(f"{method.text}: {error}") from error
+
+    def _resolve_method(
+        self,
+        source: DataSource,
+        stream: Stream,
+        model: tuple[str, Code],
+        method: Method,
+        layers: Sequence[Settings],
+    ) -> Resolved:
+        options, own, values = stream.options, layers[-1], _merged(layers)
         rule_code = self.registry.rules[method.rule]
         rule = rule_code.load()
         layout = replace(stream.layout, logits=rule.stores_logits)
@@ -84,7 +98,7 @@ class Resolver:
             default: Settings = {}
             if memory_name == "raw" and options.class_incremental:
                 default = {"buffer_total": DEFAULT_TOTAL if remembers(rule) else CORRECTION_BUFFER}
-            memory_settings, memory_keys = _memory_settings(memory.load(), [default, *layers], values, layout)
+            memory_settings, memory_keys = _memory_settings(memory.load(), [default, *layers], layout)
             settings, applied = settings | memory_settings, applied | memory_keys
         if stray := own.keys() - applied:
             raise InputError(f"the option {flag(min(stray))} has no meaning here")
@@ -109,6 +123,10 @@ class Resolver:
         return Resolved(setup, frozenset(applied))
 
 
+def _merged(layers: Sequence[Settings]) -> dict[str, object]:
+    return {key: value for layer in layers for key, value in layer.items()}
+
+
 def _dump(options: Options) -> dict[str, Any]:
     return options.model_dump(mode="json", exclude_none=True)
 
@@ -125,11 +143,13 @@ def _protocol(values: Settings, method: Method, model: str) -> Protocol:
 
 
 def _memory_settings(
-    kind: type[Memory[Any]], layers: Sequence[Settings], values: Settings, layout: Layout
+    kind: type[Memory[Any]], layers: Sequence[Settings], layout: Layout
 ) -> tuple[dict[str, Any], set[str]]:
     """The memory's effective options, and which of the user's keys went into them."""
     size = _size(layers, [key for key in SIZES if key in kind.Options.model_fields])
-    asked = kind.Options.parse({key: value for key, value in values.items() if key not in SIZES} | size)
+    asked = kind.Options.parse(
+        {key: value for key, value in _merged(layers).items() if key not in SIZES} | size
+    )
     settings = _dump(kind.resolve(asked, layout))
     matched = isinstance(getattr(asked, "buffer", None), str)
     return settings, settings.keys() - SIZES | size.keys() | ({"rank"} if matched else set())

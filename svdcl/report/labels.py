@@ -19,34 +19,36 @@ def tell_apart(cells: Sequence[Cell]) -> None:
     for namesakes in grouped(filled, lambda c: (c.column.dataset, str(c.config.get("image_size")))).values():
         for cell in namesakes if len({cell.data for cell in namesakes}) > 1 else ():
             cell.column = cell.column._replace(dataset=f"{cell.column.dataset} ({cell.data[:6]})")
-    # A suite's author has chosen its labels, so there only the cells that share a label are compared.
-    for family in grouped(
-        filled, lambda cell: cell.label != cell.method and (cell.group, cell.label)
-    ).values():
-        columns = grouped(family, lambda cell: cell.column).values()
-        differing = {key for column in columns for key in _differences(list(map(_chosen, column)), _OPTIONAL)}
+    for family in grouped(filled, _family).values():
+        differing = _differences_by_column(family)
         for cell in family:
             written = {names.fold(key) for key in re.findall(r"[:,]\s*([\w-]+)\s*=", cell.method)}
-            _append(
-                cell, [key for key in _chosen(cell) if key in differing and names.fold(key) not in written]
-            )
+            unwritten = (key for key in _chosen(cell) if names.fold(key) not in written)
+            cell.label += _spell(cell, [key for key in unwritten if key in differing])
     for twins in grouped(filled, lambda cell: (cell.column, cell.group, cell.label)).values():
         configs = [cell.config for cell in twins]
         differing = _differences(configs, {key for config in configs for key in config})
         for cell in twins:
-            _append(cell, sorted(differing))
-    _name_series(filled)
-
-
-def _name_series(cells: Sequence[Cell]) -> None:
-    """A series is a rule and memory at one setting of everything but its size."""
-    for name, family in grouped(
-        cells, lambda c: "-".join(filter(None, map(c.config.get, ("rule", "memory"))))
-    ).items():
-        columns = grouped(family, lambda cell: cell.column).values()
-        differing = {key for column in columns for key in _differences([c.config for c in column], _OPTIONAL)}
+            cell.label += _spell(cell, sorted(differing))
+    for name, family in grouped(filled, _method_name).items():
+        beside_size = _differences_by_column(family, chosen_only=False) - {*_SIZES}
         for cell in family:
-            cell.series = name + _spell(cell, sorted(differing - {*_SIZES} & cell.config.keys()))
+            cell.series = name + _spell(cell, sorted(beside_size & cell.config.keys()))
+
+
+def _family(cell: Cell) -> object:
+    """A suite's author has chosen its labels, so there only the cells that share a label are compared."""
+    return None if cell.label == cell.method else (cell.group, cell.label)
+
+
+def _method_name(cell: Cell) -> str:
+    return "-".join(cell.config[key] for key in ("rule", "memory") if key in cell.config)
+
+
+def _differences_by_column(cells: Sequence[Cell], chosen_only: bool = True) -> set[str]:
+    columns = grouped(cells, lambda cell: cell.column).values()
+    settings = ([_chosen(cell) if chosen_only else cell.config for cell in column] for column in columns)
+    return {key for each in settings for key in _differences(each, _OPTIONAL)}
 
 
 def _chosen(cell: Cell) -> dict[str, Any]:
@@ -68,7 +70,3 @@ def _differences(settings: Sequence[dict[str, Any]], optional: Collection[str]) 
 def _spell(cell: Cell, keys: Sequence[str]) -> str:
     shown = ", ".join(f"{flag(key)}={spell_value(cell.config.get(key))}" for key in keys)
     return f" ({shown})" if shown else ""
-
-
-def _append(cell: Cell, keys: Sequence[str]) -> None:
-    cell.label += _spell(cell, keys)
