@@ -49,7 +49,7 @@ runs frontier-agem --config frontier-agem
 show frontier-agem.md
 runs frontier-class --config tables/suites/frontier-8kb.yaml --split class
 show frontier-class.md
-runs frontier-colour --config tables/suites/frontier-8kb.yaml "${subsets[@]}"
+runs frontier-colour --config tables/suites/frontier-8kb.yaml "${subsets[@]}" --tasks 5 --seeds 3
 show frontier-colour.md
 runs cnn-fashion --config tables/suites/cnn.yaml --dataset fashion-mnist --budget 40035
 show cnn-fashion.md --against compact

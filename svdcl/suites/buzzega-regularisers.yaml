@@ -16,7 +16,7 @@ method:
   - {method: "oewc:tricks=cbic", label: oEWC + CBiC, group: oEWC}
   - {method: "oewc:tricks=cbic+elrd", label: oEWC + CBiC + ELrD, group: oEWC}
 # The paper gives no settings for these two. They were chosen with CBiC on held-out training data.
-lr: 0.01
+# oEWC did a little better there at rate 0.01, but at that rate most seeds diverge.
 cells:
-  - {where: {method: si}, set: {strength: 100}}
-  - {where: {method: oewc}, set: {strength: 900}}
+  - {where: {method: si}, set: {lr: 0.01, strength: 100}}
+  - {where: {method: oewc}, set: {lr: 0.003, strength: 900}}
