@@ -1,17 +1,18 @@
 """Make the labels of unlike cells show how they differ."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Hashable, Sequence
 from typing import Any
 
 from svdcl import names
-from svdcl.config import StreamOptions
+from svdcl.config import Protocol, StreamOptions
 from svdcl.options import flag
 from svdcl.report.cells import Cell, grouped, spell_value
 
 _IDENTITY = ("dataset", "split", "model", "rule", "memory")
 _SIZES = ("buffer", "buffer_total", "budget", "budget_total", "rank")
 _OPTIONAL = (*StreamOptions.model_fields, "tricks")  # absent from a config when they are off
+_SHARED = {*StreamOptions.model_fields, *Protocol.model_fields, "replay_size"}
 
 
 def tell_apart(cells: Sequence[Cell]) -> None:
@@ -46,9 +47,14 @@ def _method_name(cell: Cell) -> str:
 
 
 def _differences_by_column(cells: Sequence[Cell], chosen_only: bool = True) -> set[str]:
-    columns = grouped(cells, lambda cell: cell.column).values()
-    settings = ([_chosen(cell) if chosen_only else cell.config for cell in column] for column in columns)
-    return {key for each in settings for key in _differences(each, _OPTIONAL)}
+    """Different memories have different defaults, so their own options are compared only among their kind."""
+
+    def within(key: Callable[[Cell], Hashable]) -> set[str]:
+        parts = grouped(cells, key).values()
+        settings = ([_chosen(cell) if chosen_only else cell.config for cell in part] for part in parts)
+        return {name for each in settings for name in _differences(each, _OPTIONAL)}
+
+    return within(lambda c: c.column) & _SHARED | within(lambda c: (c.column, c.config.get("memory")))
 
 
 def _chosen(cell: Cell) -> dict[str, Any]:
