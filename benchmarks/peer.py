@@ -34,11 +34,11 @@ def measure(peer, case):
     tasks = range(stream.layout.tasks)
     if peer == "svdcl":
         trainer = Trainer(setup.recipe(), [Learner(0, setup.new_memory(device))], stream)
-        outcome, spent = trainer.learners[0].outcome, [0.0]
+        outcome, spent = trainer.learners[0].outcome, [(0.0, 0)]
         for _ in tasks:
             trainer.train_task()
-            spent.append(outcome.seconds.training)
-        step = [(after - before) * len(tasks) / outcome.steps for before, after in pairwise(spent)]
+            spent.append((outcome.seconds.training, outcome.steps))
+        step = [(b[0] - a[0]) / (b[1] - a[1]) for a, b in pairwise(spent) if b[1] > a[1]]
         return {
             "seconds": outcome.seconds.total,
             "accuracy": fmean(outcome.curve),

@@ -19,6 +19,7 @@ from svdcl.data.assemble import MAX_CLASSES, canonical_inputs
 from svdcl.errors import InputError
 from svdcl.experiment.registry import Registry
 from svdcl.files import write_atomically
+from svdcl.memories import MEMORIES
 from svdcl.memories.base import TaskMemory, size
 from svdcl.options import flag
 from svdcl.seeding import generator
@@ -45,9 +46,7 @@ class Generator:
     """
 
     def __init__(self, memory: str = "svd", *, plugins: Iterable[str | Path] = (), **options: object) -> None:
-        memories = Registry(map(Path, plugins)).memories
-        self.memory = names.match(memory, memories, "memory")
-        self._kind: type[TaskMemory[Any]] = memories[self.memory].load()
+        self.memory, self._kind = _find_memory(memory, plugins)
         if stray := options.keys() - self._kind.Options.model_fields.keys():
             raise InputError(f"the option {flag(min(stray))} has no meaning for the {self.memory} memory")
         if "budget_total" in options:
@@ -150,6 +149,14 @@ class Generator:
                 raise InputError("earlier tasks were images in [0, 1]; give this one on the same scale")
             x = as_bytes(x) if self._held.layout.dtype == torch.uint8 else as_float(x)
         return x.view(len(x), *_with_channels(inputs.shape[1:]))
+
+
+def _find_memory(name: str, plugins: Iterable[str | Path]) -> tuple[str, type[TaskMemory[Any]]]:
+    if name in MEMORIES:  # searching the installed packages takes as long as a small fit
+        return name, MEMORIES[name]
+    memories = Registry(map(Path, plugins)).memories
+    name = names.match(name, memories, "memory")
+    return name, memories[name].load()
 
 
 def _with_channels(shape: Sequence[int]) -> tuple[int, ...]:

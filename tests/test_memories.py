@@ -13,6 +13,7 @@ from svdcl.memories.base import size
 from svdcl.memories.compact import entropy
 from svdcl.memories.online import BalancedReservoir, LossAwareReservoir, OnlineBuffer, Reservoir, Ring
 from svdcl.memories.raw import ClassBuffer
+from svdcl.memories.svd import leading_directions
 
 EVERY = MEMORIES | {
     k.__name__: k for k in (ClassBuffer, Reservoir, BalancedReservoir, LossAwareReservoir, Ring)
@@ -105,6 +106,16 @@ def test_the_svd_generator_is_the_papers():
     assert np.allclose(np.cov(samples.T), u @ np.cov(scaled) @ u.T, atol=3e-4)
     assert samples.min() < 0  # not clipped
     assert size(memory.state()) == 4 * (20 * 3 + 3**2 + 3)
+
+
+def test_a_large_class_gets_nearly_the_exact_directions(mini):
+    x = torch.tensor(mini.train.x[:900]).flatten(1) / 255
+    exact = np.linalg.svd(x.double().numpy(), compute_uv=False)
+    for rank in (5, 40):
+        basis = leading_directions(x, rank)
+        assert_close(basis @ basis.T, torch.eye(rank), atol=1e-5, rtol=0)
+        assert (x @ basis.T).square().sum() > 0.9999 * (exact[:rank] ** 2).sum()
+    assert len(leading_directions(x[:1].expand(900, -1), 5)) == 1
 
 
 def test_compact_keeps_each_features_own_scale():

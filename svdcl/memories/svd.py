@@ -10,6 +10,10 @@ from svdcl.memories.base import Stored, TaskMemory, nest, unnest
 from svdcl.memories.sources import Mixture
 from svdcl.options import Options
 
+EXACT_UP_TO = 640  # images in a class; the paper's 1000 samples stay below it
+SPARE_DIRECTIONS = 10
+ITERATIONS = 3
+
 
 class SvdOptions(Options):
     rank: PositiveInt = 5
@@ -18,15 +22,32 @@ class SvdOptions(Options):
 
 def leading_directions(x: Tensor, rank: int, floor: float = 1e-12) -> Tensor:
     """The top right singular vectors (r, P) of x (N, P), not centred; fewer if x has a lower rank."""
+    if min(x.shape) > EXACT_UP_TO and rank < EXACT_UP_TO // 4:
+        span = _leading_span(x, rank + SPARE_DIRECTIONS)
+        directions = _exact_directions(x @ span.T, rank, floor) @ span.double()
+    else:
+        directions = _exact_directions(x, rank, floor)
+    signs = torch.where(directions.sum(1, keepdim=True) < 0, -1, 1)  # LAPACK's choice is arbitrary
+    return (directions * signs).float().contiguous()
+
+
+def _exact_directions(x: Tensor, rank: int, floor: float) -> Tensor:
     x = x.double()
     wide = len(x) <= x.shape[1]
     # The smaller Gram matrix has the same spectrum, and is far quicker to factor than x.
     energy, vectors = torch.linalg.eigh(x @ x.T if wide else x.T @ x)
     kept = min(rank, max(1, int((energy > energy[-1] * floor).sum())))
     leading: Tensor = vectors[:, -kept:].flip(1).T
-    directions = normalize(leading @ x, dim=1) if wide else leading
-    signs = torch.where(directions.sum(1, keepdim=True) < 0, -1, 1)  # LAPACK's choice is arbitrary
-    return (directions * signs).float().contiguous()
+    return normalize(leading @ x, dim=1) if wide else leading
+
+
+def _leading_span(x: Tensor, count: int) -> Tensor:
+    """Orthonormal rows that hold x's leading directions, by subspace iteration."""
+    span = torch.randn(count, len(x), generator=torch.Generator().manual_seed(0)) @ x
+    for _ in range(ITERATIONS):
+        span = torch.linalg.qr(span.T).Q.T @ x.T @ x
+    orthonormal: Tensor = torch.linalg.qr(span.T).Q.T
+    return orthonormal
 
 
 def fit_class(x: Tensor, rank: int) -> Stored:

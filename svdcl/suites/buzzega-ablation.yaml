@@ -1,5 +1,5 @@
 title: The tricks of Buzzega et al. added one by one, at buffer 200
-dataset: [fashion-mnist, cifar10]
+dataset: [cifar10, fashion-mnist]
 split: class-il
 model: [mlp, resnet18]
 seeds: 10
