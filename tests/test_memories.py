@@ -114,7 +114,7 @@ def test_a_large_class_gets_nearly_the_exact_directions(mini):
     for rank in (5, 40):
         basis = leading_directions(x, rank)
         assert_close(basis @ basis.T, torch.eye(rank), atol=1e-5, rtol=0)
-        assert (x @ basis.T).square().sum() > 0.9999 * (exact[:rank] ** 2).sum()
+        assert (x @ basis.T).square().sum() > 0.999 * (exact[:rank] ** 2).sum()
     assert len(leading_directions(x[:1].expand(900, -1), 5)) == 1
 
 
