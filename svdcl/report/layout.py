@@ -8,7 +8,7 @@ from svdcl.report.formats import render
 from svdcl.report.metrics import METRICS
 from svdcl.report.table import Table, Text
 
-_CAPTIONED = ("validation", "train_size", "test_size")
+_CAPTIONED = ("tasks", "validation", "train_size", "test_size")
 
 
 def render_comparison(comparison: Comparison, style: str, details: bool = False) -> str:
