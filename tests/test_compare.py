@@ -147,7 +147,7 @@ def test_users_text_stays_text(svdcl):
     write(AWKWARD, GOOD)
     write("[plain]", BAD)
     assert AWKWARD in svdcl("compare", "--plot", "curves.png", "--frontier", "bytes.svg").out
-    assert Image.open("curves.png").width > 500 and Path("bytes.svg").stat().st_size
+    assert Image.open("curves.png").width > 500 and "mathdefault" not in Path("bytes.svg").read_text()
     assert r"f\|g\[red\]h\*" in svdcl("compare", "--format", "markdown").out
     assert r"a\_b\%c\&d\#e\$f" in svdcl("compare", "--format", "latex").out
     rows = list(csv.DictReader(io.StringIO(svdcl("compare", "--format", "csv").out)))

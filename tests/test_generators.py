@@ -38,6 +38,8 @@ def test_the_accounting_table(svdcl, pixels, rank, classes, expected):
 def test_memory_takes_several_ranks_and_plots(svdcl):
     printed = svdcl("memory", "--dataset", "CIFAR-10", "--rank", "5,80", "--plot", "f.png").out
     assert "19.96" in printed and "822" in printed and Image.open("f.png").width > 300
+    svdcl("memory", "--plot", "f.svg")
+    assert "mathdefault" not in Path("f.svg").read_text()
     svdcl("memory", "--rank", 0, status=2)
 
 

@@ -7,8 +7,9 @@ from typing import Any
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
-from matplotlib.ticker import EngFormatter, MaxNLocator
+from matplotlib.ticker import EngFormatter, LogLocator, MaxNLocator, NullFormatter
 from PIL.Image import Image
 
 from svdcl.budget import Accounting
@@ -49,6 +50,7 @@ def plot_compression(settings: Sequence[Accounting], path: Path) -> None:
         )
         title = f"{first.pixels} pixels, against {first.samples} raw images"
         axes.set(xlabel="Rank", ylabel="Compression factor F (entries)", yscale="log", title=title)
+        _label_log_axis(axes.yaxis, "")
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
         axes.grid(alpha=0.25)
         axes.legend(frameon=False)
@@ -135,7 +137,15 @@ def _draw_frontier(axes: Axes, scored: Sequence[Scored], styles: Styles) -> None
         bars.lines[0].set(marker=_MARKERS[number % 10], markersize=4, **style)
     unit = "in all" if whole_stream else "per task"
     axes.set(xscale="log", xlabel=f"Stored bytes {unit}", ylabel=scored[0].metric.title)
-    axes.xaxis.set_major_formatter(EngFormatter(unit="B"))
+    _label_log_axis(axes.xaxis, "B")
+
+
+def _label_log_axis(axis: Axis, unit: str) -> None:
+    """matplotlib's own labels are mathtext, which is off so that users' text stays text."""
+    low, high = axis.get_view_interval()
+    axis.set_major_locator(LogLocator(subs=(1,) if high > 30 * low else (1, 2, 5)))
+    axis.set_major_formatter(EngFormatter(unit=unit))
+    axis.set_minor_formatter(NullFormatter())
 
 
 def _save(figure: Figure, path: Path) -> None:
