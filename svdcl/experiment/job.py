@@ -65,8 +65,9 @@ def resolve_device(name: str) -> torch.device:
     return device
 
 
-def make_jobs(runs: Sequence[Run], device: str, stack: bool) -> list[Job]:
-    """Stack the runs that differ only in seed and memory, if asked to. Longer jobs come first."""
+def make_jobs(runs: Sequence[Run], device: str) -> list[Job]:
+    """On a GPU, stack the runs that differ only in seed and memory. Longer jobs come first."""
+    stack = device.startswith("cuda")
     groups: dict[object, list[Run]] = {}
     for run in runs:
         setup = run.setup

@@ -38,7 +38,7 @@ class Runner:
         self.done: list[Record] = []
         self.missing: list[Run] = []
         self._sort_runs()
-        self.jobs: list[Job] = make_jobs(self.missing, self.device, stack=self.device.startswith("cuda"))
+        self.jobs: list[Job] = make_jobs(self.missing, self.device)
 
     def run(self, report: Report = lambda job, tasks_done: None) -> Results:
         """This plan's records and manifest."""
