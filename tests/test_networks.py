@@ -12,6 +12,7 @@ from torch.testing import assert_close
 from svdcl.batch import Batch
 from svdcl.models.architectures import cnn, mixer, mlp, resnet18
 from svdcl.models.dense import DenseNetwork, is_perceptron
+from svdcl.models.gradient import FlatGradient
 from svdcl.models.losses import slope_of, squared_error_slope
 from svdcl.models.network import Network
 
@@ -44,6 +45,23 @@ def test_gradients_their_products_and_steps_match_autograd(kind, hidden):
     before, net.rate = net.weights.clone(), 0.1
     net.descend(gradient - 0.3 * reference)
     close(parameters_to_vector(net.module.parameters()), before - 0.1 * (g - 0.3 * r))
+
+
+@pytest.mark.parametrize("kind", [Network, DenseNetwork])
+def test_sums_of_gradients_are_gradients_like_any_other(kind):
+    net, batches = kind(mlp((1, 3, 3), 4, (6, 5))), [random_batch(count) for count in (2, 7, 3)]
+    a, b, c = (exact_gradient(net.module, batch) for batch in batches)
+    first, second, third = net.gradients(*batches)
+    mixed, expected = (first + 2 * second) * torch.tensor(0.5) - third, 0.5 * a + b - c
+    dense = FlatGradient(third.flat())
+    close(mixed.flat(), expected)
+    close(mixed.dot(mixed), expected @ expected)
+    close(first.dot(mixed), a @ expected)
+    close(first.dot(dense) + dense.dot(mixed), a @ c + c @ expected)
+    close((mixed + dense).flat(), 0.5 * a + b)
+    before, net.rate = net.weights.clone(), 0.1
+    net.descend(mixed)
+    close(net.weights, before - 0.1 * expected)
 
 
 @pytest.mark.parametrize("kind", [Network, DenseNetwork])

@@ -16,8 +16,8 @@ class AGem(Rule[ReplayOptions]):
         gradient, *references = net.gradients(batch, *replay)
         for reference in references:
             overlap = gradient.dot(reference)
-            # A GPU would have to stop to answer the question, so there the clamp decides.
-            if overlap.is_cuda or any(value < 0 for value in overlap.view(-1).tolist()):
-                conflict = overlap.neg().clamp(min=0) / reference.dot(reference).clamp(min=TINY)
-                gradient += reference * conflict
+            # A GPU would have to stop to answer, and a stack has many answers, so there the clamp decides.
+            if overlap.is_cuda or overlap.ndim or overlap.item() < 0:
+                conflict = overlap.clamp(max=0) / reference.dot(reference).clamp(min=TINY)
+                gradient -= reference * conflict
         net.descend(gradient)

@@ -1,16 +1,15 @@
 """The fast path for ReLU perceptrons: backpropagation by hand, with gradients left in factors."""
 
 from collections.abc import Sequence
+from functools import cache
 
 import torch
 from torch import Tensor, nn
 
 from svdcl.batch import Batch, join
-from svdcl.models.gradient import FactoredGradient, Gradient
+from svdcl.models.gradient import FactoredGradient, Gradient, GradientSum
 from svdcl.models.losses import softmax_error
 from svdcl.models.network import Network, Output
-
-_relu_backward = torch.ops.aten.threshold_backward.default
 
 
 def is_perceptron(module: nn.Module) -> bool:
@@ -44,6 +43,8 @@ class DenseNetwork(Network):
         self._product = torch.bmm if others else torch.mm
         self._affine = torch.baddbmm if others else torch.addmm
         self._accumulate = Tensor.baddbmm_ if others else Tensor.addmm_
+        one = self.weights.new_ones(*self.weights.shape[:-1], 1, 1)
+        self._ones = cache(lambda rows: one.repeat_interleave(rows, -1))  # the biases' input
 
     def forward(self, x: Tensor, track: bool = True) -> Output:
         inputs, logits = self._activations(x)
@@ -56,10 +57,7 @@ class DenseNetwork(Network):
         together = join(batch, *references)
         sizes = [len(batch), *map(len, references)]
         inputs, logits = self._activations(together.x)
-        slope = softmax_error(logits, together.y)
-        for rows, size in zip(slope.split_with_sizes(sizes, -2), sizes, strict=True):
-            rows.div_(size)
-        return self._factor(inputs, slope).split(sizes)
+        return self._factor(inputs, softmax_error(logits, together.y)).means(sizes)
 
     def infer(self, x: Tensor) -> tuple[Tensor, Tensor]:
         if x.requires_grad:
@@ -84,17 +82,23 @@ class DenseNetwork(Network):
     def _factor(self, inputs: list[Tensor], slope: Tensor) -> FactoredGradient:
         deltas = [slope]
         for x, matrix in zip(inputs[:0:-1], self._matrices[:0:-1], strict=True):
-            deltas.append(_relu_backward(self._product(deltas[-1], matrix), x, 0))
+            deltas.append(self._product(deltas[-1], matrix).mul_(x.sign()))
         return FactoredGradient(inputs, deltas[::-1])
 
     def _subtract(self, gradient: Gradient) -> None:
-        if not isinstance(gradient, FactoredGradient):
-            return super()._subtract(gradient)
-        rate = self.rate
-        if isinstance(rate, Tensor):
-            gradient, rate = gradient * rate, 1.0
-        for matrix, bias, x, delta in zip(
-            self._matrices, self._biases, gradient.inputs, gradient.deltas, strict=True
-        ):
-            self._accumulate(matrix, delta.mT, x, alpha=-rate)
-            bias.sub_(delta.sum(-2, keepdim=True), alpha=rate)
+        if isinstance(gradient, FactoredGradient):
+            self._subtract_factors(gradient)
+        elif isinstance(gradient, GradientSum):
+            for term in gradient.terms:
+                self._subtract(term)
+        else:
+            super()._subtract(gradient)
+
+    def _subtract_factors(self, gradient: FactoredGradient) -> None:
+        step = gradient * self.rate
+        alpha, ones = -step.scale, self._ones(step.deltas[0].shape[-2])
+        # The first layer goes last, so that the next pass finds it in the cache.
+        for layer in reversed(range(len(self._matrices))):
+            delta = step.deltas[layer]
+            self._accumulate(self._biases[layer], ones, delta, alpha=alpha)
+            self._accumulate(self._matrices[layer], delta.mT, step.inputs[layer], alpha=alpha)

@@ -17,11 +17,13 @@ class Gradient(ABC):
     @abstractmethod
     def __mul__(self, factor: float | Tensor) -> "Gradient": ...
 
-    def dot(self, other: "Gradient") -> Tensor:
-        return torch.dot(self.flat(), other.flat())
+    @abstractmethod
+    def dot(self, other: "Gradient") -> Tensor: ...
 
     def __add__(self, other: "Gradient") -> "Gradient":
-        return FlatGradient(self.flat() + other.flat())
+        if isinstance(self, FlatGradient) or isinstance(other, FlatGradient):
+            return FlatGradient(self.flat() + other.flat())
+        return GradientSum([self, other])
 
     def __sub__(self, other: "Gradient") -> "Gradient":
         return self + other * -1.0
@@ -39,56 +41,72 @@ class FlatGradient(Gradient):
     def flat(self) -> Tensor:
         return self.vector
 
+    def dot(self, other: Gradient) -> Tensor:
+        return torch.dot(self.vector, other.flat())
+
     def __mul__(self, factor: float | Tensor) -> Gradient:
         return FlatGradient(self.vector * factor)
 
 
 class FactoredGradient(Gradient):
-    """A dense layer's gradient is δᵀx, so each layer's x (N, in) and δ (N, out) are all that is kept."""
+    """A dense layer's gradient is scale · δᵀx, so only each layer's x (N, in) and δ (N, out) are kept."""
 
-    __slots__ = ("deltas", "inputs")
+    __slots__ = ("deltas", "inputs", "scale")
 
-    def __init__(self, inputs: Sequence[Tensor], deltas: Sequence[Tensor]) -> None:
-        self.inputs, self.deltas = inputs, deltas
+    def __init__(self, inputs: Sequence[Tensor], deltas: Sequence[Tensor], scale: float = 1.0) -> None:
+        self.inputs, self.deltas, self.scale = inputs, deltas, scale
 
-    def split(self, sizes: list[int]) -> list[Gradient]:
-        """The gradients that consecutive groups of examples contribute."""
+    def means(self, sizes: list[int]) -> list[Gradient]:
+        """The mean over each consecutive group of examples."""
         inputs = zip(*[x.split_with_sizes(sizes, -2) for x in self.inputs], strict=True)
         deltas = zip(*[delta.split_with_sizes(sizes, -2) for delta in self.deltas], strict=True)
-        return list(map(FactoredGradient, inputs, deltas))
+        return list(map(FactoredGradient, inputs, deltas, [self.scale / size for size in sizes]))
 
     def flat(self) -> Tensor:
-        sizes = [
-            n
-            for x, d in zip(self.inputs, self.deltas, strict=True)
-            for n in (d.shape[1] * x.shape[1], d.shape[1])
-        ]
+        layers = list(zip(self.inputs, self.deltas, strict=True))
+        sizes = [size for x, delta in layers for size in (delta.shape[1] * x.shape[1], delta.shape[1])]
         vector = self.inputs[0].new_empty(sum(sizes))
         parts = vector.split_with_sizes(sizes)
-        for x, delta, weight, bias in zip(self.inputs, self.deltas, parts[::2], parts[1::2], strict=True):
-            torch.mm(delta.T, x, out=weight.view(len(bias), -1))
-            torch.sum(delta, 0, out=bias)
+        for (x, delta), weight, bias in zip(layers, parts[::2], parts[1::2], strict=True):
+            scaled = delta if self.scale == 1 else delta * self.scale
+            torch.mm(scaled.T, x, out=weight.view(len(bias), -1))
+            torch.sum(scaled, 0, out=bias)
         return vector
 
     def dot(self, other: Gradient) -> Tensor:
         """Σ (δδ'ᵀ) ⊙ (xx'ᵀ + 1) over the layers; the 1 stands for the bias."""
         if not isinstance(other, FactoredGradient):
-            return super().dot(other)
+            return other.dot(self)
+        stacked = self.inputs[0].ndim > 2
+        product = torch.bmm if stacked else torch.mm
         total = None
         for x, delta, x_other, delta_other in zip(
             self.inputs, self.deltas, other.inputs, other.deltas, strict=True
         ):
-            errors, overlaps = delta @ delta_other.mT, x @ x_other.mT
+            errors, overlaps = product(delta, delta_other.mT), product(x, x_other.mT)
             total = (errors if total is None else total.add_(errors)).addcmul_(errors, overlaps)
         assert total is not None
-        return total.sum((-2, -1), keepdim=total.ndim > 2)
+        return (total.sum((1, 2), keepdim=True) if stacked else total.sum()).mul_(self.scale * other.scale)
 
     def __mul__(self, factor: float | Tensor) -> "FactoredGradient":
-        return FactoredGradient(self.inputs, [delta * factor for delta in self.deltas])
+        if isinstance(factor, Tensor) and (factor.ndim or not factor.is_cpu):
+            return FactoredGradient(self.inputs, [delta * factor for delta in self.deltas], self.scale)
+        return FactoredGradient(self.inputs, self.deltas, self.scale * float(factor))
 
-    def __add__(self, other: Gradient) -> Gradient:
-        if not isinstance(other, FactoredGradient):
-            return super().__add__(other)
-        inputs = [torch.cat(pair, -2) for pair in zip(self.inputs, other.inputs, strict=True)]
-        deltas = [torch.cat(pair, -2) for pair in zip(self.deltas, other.deltas, strict=True)]
-        return FactoredGradient(inputs, deltas)
+
+class GradientSum(Gradient):
+    """Factored gradients left apart: applying each in turn is quicker than joining their factors."""
+
+    __slots__ = ("terms",)
+
+    def __init__(self, terms: Sequence[Gradient]) -> None:
+        self.terms = [part for term in terms for part in getattr(term, "terms", [term])]
+
+    def flat(self) -> Tensor:
+        return torch.stack([term.flat() for term in self.terms]).sum(0)
+
+    def dot(self, other: Gradient) -> Tensor:
+        return torch.stack([term.dot(other) for term in self.terms]).sum(0)
+
+    def __mul__(self, factor: float | Tensor) -> Gradient:
+        return GradientSum([term * factor for term in self.terms])
