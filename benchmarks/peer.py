@@ -11,6 +11,7 @@ import sys
 import time
 from importlib import import_module
 from itertools import pairwise
+from multiprocessing import get_context
 from statistics import fmean
 
 import torch
@@ -19,6 +20,7 @@ from svdcl.data.stream import Stream
 from svdcl.engine.learner import Learner
 from svdcl.engine.trainer import Trainer
 from svdcl.experiment.plan import Request, make_plan
+from svdcl.experiment.process import tuned_for_training
 from svdcl.models.build import build_module
 
 
@@ -35,9 +37,10 @@ def measure(peer, case):
     if peer == "svdcl":
         trainer = Trainer(setup.recipe(), [Learner(0, setup.new_memory(device))], stream)
         outcome, spent = trainer.learners[0].outcome, [(0.0, 0)]
-        for _ in tasks:
-            trainer.train_task()
-            spent.append((outcome.seconds.training, outcome.steps))
+        with tuned_for_training(1, device.type == "cpu" and not setup.factored):
+            for _ in tasks:
+                trainer.train_task()
+                spent.append((outcome.seconds.training, outcome.steps))
         step = [(b[0] - a[0]) / (b[1] - a[1]) for a, b in pairwise(spent) if b[1] > a[1]]
         return {
             "seconds": outcome.seconds.total,
@@ -75,6 +78,7 @@ def work(setup):
 
 if __name__ == "__main__":
     torch.set_num_threads(1)
-    with contextlib.redirect_stdout(sys.stderr):
-        result = {peer: measure(peer, json.loads(sys.argv[1])) for peer in sys.argv[2:]}
+    # A process for each peer, so that none inherits another's warm caches or allocator settings.
+    with contextlib.redirect_stdout(sys.stderr), get_context("fork").Pool(1, maxtasksperchild=1) as pool:
+        result = {peer: pool.apply(measure, (peer, json.loads(sys.argv[1]))) for peer in sys.argv[2:]}
     print(json.dumps(result))

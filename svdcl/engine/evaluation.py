@@ -10,6 +10,7 @@ from svdcl.batch import Batch
 
 CPU_CHUNK_VALUES = 2**18
 GPU_CHUNK_VALUES = 2**21
+CPU_DEEP_ROWS = 64  # a deep network's activations are many times its input, and should stay in the cache
 
 
 class Score(NamedTuple):
@@ -18,9 +19,11 @@ class Score(NamedTuple):
     finite: bool
 
 
-def score(predict: Callable[[Tensor], Tensor], test: Batch, classes: slice) -> list[Score]:
+def score(predict: Callable[[Tensor], Tensor], test: Batch, classes: slice, deep: bool) -> list[Score]:
     """One score per run. `predict` takes unscaled inputs, and returns (N, classes) or (runs, N, classes)."""
     chunk = max(1, (GPU_CHUNK_VALUES if test.x.is_cuda else CPU_CHUNK_VALUES) // test.x[0].numel())
+    if deep and not test.x.is_cuda:
+        chunk = min(chunk, CPU_DEEP_ROWS)
     scores = torch.cat([predict(x) for x in test.x.split(chunk)], -2)
     scores = scores.view(-1, *scores.shape[-2:])
     right = (scores.argmax(-1) == test.y).sum(-1)

@@ -21,6 +21,7 @@ from svdcl.memories.online import OnlineBuffer
 from svdcl.methods import correction
 from svdcl.methods.base import Context
 from svdcl.models.build import MODELS, build_network
+from svdcl.models.dense import DenseNetwork
 from svdcl.models.network import Network
 from svdcl.seeding import derive
 
@@ -152,7 +153,7 @@ class Trainer:
         tests = [self.stream.test(task) for task in tasks]
         with self._timed("evaluation"), torch.no_grad():
             columns = [
-                score(self._predict, test, self.stream.labels(t))
+                score(self._predict, test, self.stream.labels(t), not isinstance(self.net, DenseNetwork))
                 for t, test in zip(tasks, tests, strict=True)
             ]
         return list(zip(*columns, strict=True))

@@ -20,6 +20,7 @@ from svdcl.engine.checkpoint import resume, save_checkpoint
 from svdcl.engine.learner import Learner
 from svdcl.engine.trainer import Trainer
 from svdcl.errors import InputError
+from svdcl.experiment.process import tuned_for_training
 from svdcl.experiment.setup import Run
 from svdcl.records import FORMAT_VERSION, Outcome, Record
 
@@ -89,24 +90,14 @@ def train(
 ) -> list[Record] | None:
     """The job's records; or, if it may `pause`, None at its first checkpoint."""
     device = resolve_device(job.device)
-    torch.set_num_threads(job.threads)
-    torch.set_flush_denormal(True)  # confident predictions make tiny gradients, which some CPUs crawl on
     if device.type == "cuda":
         torch.cuda.set_device(device.index or 0)
     trainer = None
     try:
-        trainer = _build_trainer(job, dataset, device)
-        if checkpoint:
-            resume(trainer, checkpoint)
-        due = time.monotonic() + CHECKPOINT_SECONDS
-        while not trainer.finished:
-            trainer.train_task()
-            report(trainer.task)
-            if checkpoint and not trainer.finished and (start := time.monotonic()) > due:
-                save_checkpoint(trainer, checkpoint)
-                if pause:
-                    return None
-                due = time.monotonic() + max(CHECKPOINT_SECONDS, 50 * (time.monotonic() - start))
+        with tuned_for_training(job.threads, device.type == "cpu" and not job.runs[0].setup.factored):
+            trainer = _build_trainer(job, dataset, device)
+            if not _advance(trainer, checkpoint, pause, report):
+                return None
     except OSError:
         raise  # a full disk is no fault of the run's
     except Exception as error:
@@ -125,6 +116,22 @@ def train(
 
 def failures(job: Job, reason: str) -> list[Record]:
     return [_record(run, Outcome(error=reason), job.device) for run in job.runs]
+
+
+def _advance(trainer: Trainer, checkpoint: Path | None, pause: bool, report: Callable[[int], None]) -> bool:
+    """Train from the checkpoint on, saving it now and then. Says whether the end was reached."""
+    if checkpoint:
+        resume(trainer, checkpoint)
+    due = time.monotonic() + CHECKPOINT_SECONDS
+    while not trainer.finished:
+        trainer.train_task()
+        report(trainer.task)
+        if checkpoint and not trainer.finished and (start := time.monotonic()) > due:
+            save_checkpoint(trainer, checkpoint)
+            if pause:
+                return False
+            due = time.monotonic() + max(CHECKPOINT_SECONDS, 50 * (time.monotonic() - start))
+    return True
 
 
 def _build_trainer(job: Job, dataset: Dataset, device: torch.device) -> Trainer:

@@ -9,7 +9,6 @@ import time
 from collections import Counter, deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, wait
-from contextlib import contextmanager
 from dataclasses import replace
 from functools import lru_cache, partial
 from pathlib import Path
@@ -65,26 +64,14 @@ def _here(
     report: Report,
 ) -> Finished:
     for job in jobs:
-        with _torch_left_as_found():
-            try:
-                records = train(
-                    job, dataset(job.runs[0].setup.source), checkpoint(job), report=partial(report, job)
-                )
-            except DeviceFullError as error:
-                records = failures(job, str(error))
+        try:
+            records = train(
+                job, dataset(job.runs[0].setup.source), checkpoint(job), report=partial(report, job)
+            )
+        except DeviceFullError as error:
+            records = failures(job, str(error))
         assert records is not None
         yield job, records
-
-
-@contextmanager
-def _torch_left_as_found() -> Iterator[None]:
-    threads = torch.get_num_threads()
-    try:
-        with torch.random.fork_rng(devices=[]):
-            yield
-    finally:
-        torch.set_num_threads(threads)
-        torch.set_flush_denormal(False)
 
 
 class _Worker:
