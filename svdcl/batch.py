@@ -57,7 +57,7 @@ def class_turns(labels: Tensor) -> Tensor:
 
 
 def as_float(x: Tensor) -> Tensor:
-    return x / 255 if x.dtype == torch.uint8 else x
+    return x.float().div_(255) if x.dtype == torch.uint8 else x
 
 
 def as_bytes(x: Tensor) -> Tensor:

@@ -6,6 +6,7 @@ from decimal import Decimal
 
 from svdcl.errors import InputError
 
+DEFAULT_RANK, DEFAULT_SAMPLES = 5, 1000  # the paper's r and s
 _UNITS = {"": 1, "b": 1, "kb": 10**3, "mb": 10**6, "gb": 10**9, "kib": 2**10, "mib": 2**20, "gib": 2**30}
 
 
@@ -28,7 +29,7 @@ class Accounting:
     pixels: int
     rank: int
     classes: int
-    samples: int = 1000
+    samples: int = DEFAULT_SAMPLES
     bytes_per_pixel: int = 1
 
     @property

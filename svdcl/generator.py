@@ -9,8 +9,7 @@ import numpy as np
 import torch
 from numpy.typing import ArrayLike
 from pydantic import BaseModel, PositiveInt, ValidationError
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import save
+from safetensors import SafetensorError
 from torch import Tensor
 
 from svdcl import names
@@ -18,11 +17,11 @@ from svdcl.batch import Batch, Layout, as_bytes, as_float
 from svdcl.data.assemble import MAX_CLASSES, canonical_inputs
 from svdcl.errors import InputError
 from svdcl.experiment.registry import Registry
-from svdcl.files import write_atomically
 from svdcl.memories import MEMORIES
 from svdcl.memories.base import TaskMemory, size
 from svdcl.options import flag
 from svdcl.seeding import generator
+from svdcl.tensor_files import read_tensors, write_tensors
 
 FORMAT_VERSION = 1
 MAX_SAMPLE_VALUES = 2**31
@@ -125,7 +124,7 @@ class Generator:
             checksum=_checksum(tensors),
         )
         metadata = {"format_version": str(FORMAT_VERSION), "svdcl": header.model_dump_json()}
-        write_atomically(Path(path), save(tensors, metadata))
+        write_tensors(Path(path), tensors, metadata)
 
     @classmethod
     def load(cls, path: str | Path, *, plugins: Iterable[str | Path] = ()) -> Self:
@@ -174,9 +173,7 @@ def _read(path: Path) -> tuple[_Header, dict[str, Tensor]]:
     if not path.is_file():
         raise InputError(f"{path} does not exist; `svdcl fit --out` writes generator files")
     try:
-        with safe_open(path, "pt") as file:
-            metadata = file.metadata() or {}
-            tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
+        tensors, metadata = read_tensors(path)
         if "svdcl" in metadata and metadata["format_version"] != str(FORMAT_VERSION):
             raise InputError(
                 f"{path} has format version {metadata['format_version']}; upgrade svdcl to read it"

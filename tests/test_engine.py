@@ -217,3 +217,12 @@ def test_each_rule_takes_a_batchnorm_network(name):
         .outcome
     )
     assert outcome.task_il_matrix[1][1] > 0.35
+
+
+@pytest.mark.parametrize(
+    ("model", "method", "edges"),
+    [("cnn", "er-compact", 0.5), ("cnn", "er-compact:edges=0", None), ("mlp", "er-compact", None)],
+)
+def test_the_cnn_gets_steeper_edges_unless_they_are_switched_off(model, method, edges):
+    trainer = finish(make_trainer(method, model=model, tasks=2))
+    assert trainer.learners[0].memory.merged.edges == edges

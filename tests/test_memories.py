@@ -11,6 +11,7 @@ from svdcl.errors import BudgetError
 from svdcl.memories import MEMORIES
 from svdcl.memories.base import size
 from svdcl.memories.compact import entropy
+from svdcl.memories.compact.source import steepen
 from svdcl.memories.online import BalancedReservoir, LossAwareReservoir, OnlineBuffer, Reservoir, Ring
 from svdcl.memories.raw import ClassBuffer
 from svdcl.memories.svd import leading_directions
@@ -142,6 +143,35 @@ def test_compact_spends_its_budget_and_more_bytes_bring_it_closer(mini):
             (memory.draw(20_000, rng()).x.flatten(1).T.corrcoef() - real.T.corrcoef()).nan_to_num().norm()
         )
     assert gaps[0] > gaps[1] > gaps[2]
+
+
+def test_steepening_moves_each_pixel_toward_its_nearer_extreme():
+    ramp = torch.tensor([0.0, 0.2, 0.9, 1.0]).expand(2000, 1, 3, 4)
+    steep = steepen(ramp, 0.25, rng())
+    share = 1 - steep[..., 1] / 0.2  # 0.2 falls toward 0, and 0.9 rises toward 1
+    assert_close(steep, ramp + share[..., None] * torch.tensor([0.0, -0.2, 0.1, 0.0]))
+    assert 0 <= share.min() < 0.01 and 0.49 < share.max() < 0.501
+    assert share.mean() == pytest.approx(0.25, abs=0.01)
+
+
+@pytest.mark.parametrize("shape", [(1, 8, 8), (3, 6, 10)])
+def test_edges_change_grey_samples_only_and_cost_no_byte(shape):
+    data = task([0, 1], shape=shape)
+    plain, steep = (learn(build("compact", shape, edges=edges), data) for edges in (0, 0.5))
+    assert_close(plain.state(), steep.state())
+    assert torch.equal(plain.draw(20, rng()).x, steep.draw(20, rng()).x) == (shape[0] == 3)
+
+
+def test_compact_favours_no_task_of_a_long_stream():
+    layout = Layout((1, 2, 2), torch.uint8, classes=50, task_classes=1, tasks=50)
+    memory = MEMORIES["compact"](MEMORIES["compact"].Options(budget=200), layout)
+    for label in range(50):
+        learn(memory, Batch(torch.full((2, 1, 2, 2), 5 * label, dtype=torch.uint8), torch.full((2,), label)))
+    source = rng()
+    draws = [memory.draw(40, source) for _ in range(2000)]
+    assert all(len(drawn.y.unique()) >= 14 for drawn in draws)  # of 16 or 17 tasks, with 3 samples each
+    assert all((drawn.x.flatten(1).mean(1) * 51 - drawn.y).abs().max() < 0.5 for drawn in draws)
+    assert chisquare(torch.bincount(torch.stack([drawn.y[0] for drawn in draws]))).pvalue > 0.001
 
 
 def test_png_is_lossless():

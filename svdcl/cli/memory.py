@@ -4,7 +4,7 @@ import math
 from pathlib import Path
 from typing import Annotated
 
-from svdcl.budget import Accounting
+from svdcl.budget import DEFAULT_RANK, DEFAULT_SAMPLES, Accounting
 from svdcl.cli import flags
 from svdcl.cli.flags import option
 from svdcl.errors import InputError
@@ -34,7 +34,9 @@ def memory(
         list[str] | None, option("The rank r (default 5); repeatable, or as in 1,5,80.", metavar="R")
     ] = None,
     classes: Annotated[int | None, option("Classes per task (default: the data set's, or 10).")] = None,
-    samples: Annotated[int, option("The raw images s that F compares with (default 1000).")] = 1000,
+    samples: Annotated[
+        int, option("The raw images s that F compares with (default 1000).")
+    ] = DEFAULT_SAMPLES,
     dataset: Annotated[str | None, option("Take the image size from this data set.", metavar="NAME")] = None,
     pixels: Annotated[int | None, option("Entries per image (default 784).")] = None,
     plot: Annotated[Path | None, option("Draw F against rank.", metavar="FILE")] = None,
@@ -49,7 +51,7 @@ def memory(
         raise InputError("give --dataset or --pixels, not both")
     size, known_classes, width = _describe(dataset) if dataset else (784 if pixels is None else pixels, 10, 1)
     classes = known_classes if classes is None else classes
-    ranks = [text.strip() for listed in rank or ["5"] for text in listed.split(",")]
+    ranks = [text.strip() for listed in rank or [str(DEFAULT_RANK)] for text in listed.split(",")]
     if not all(text.isdecimal() and 0 < int(text) <= size for text in ranks) or min(classes, samples) < 1:
         raise InputError(
             "--rank, --classes, --samples and --pixels must be positive, with the rank at most the pixels"

@@ -3,29 +3,25 @@
 from pathlib import Path
 
 from pydantic import TypeAdapter
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import save
+from safetensors import SafetensorError
 
 from svdcl.engine.trainer import Trainer
 from svdcl.errors import log
-from svdcl.files import write_atomically
 from svdcl.records import Outcome
+from svdcl.tensor_files import read_tensors, write_tensors
 
 _OUTCOMES = TypeAdapter(list[Outcome])
 
 
 def save_checkpoint(trainer: Trainer, path: Path) -> None:
-    tensors = {name: tensor.cpu().contiguous().clone() for name, tensor in trainer.state().items()}
     outcomes = _OUTCOMES.dump_json([learner.outcome for learner in trainer.learners]).decode()
-    write_atomically(path, save(tensors, {"task": str(trainer.task), "outcomes": outcomes}))
+    write_tensors(path, trainer.state(), {"task": str(trainer.task), "outcomes": outcomes})
 
 
 def resume(trainer: Trainer, path: Path) -> None:
     """Load the checkpoint, if there is one. Its name says which runs and which code it is for."""
     try:
-        with safe_open(path, "pt") as file:
-            metadata = file.metadata()
-            state = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
+        state, metadata = read_tensors(path)
     except FileNotFoundError:
         return
     except SafetensorError:

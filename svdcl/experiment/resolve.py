@@ -152,7 +152,8 @@ def _memory_settings(
     )
     settings = _dump(kind.resolve(asked, layout))
     matched = isinstance(getattr(asked, "buffer", None), str)
-    return settings, settings.keys() - SIZES | size.keys() | ({"rank"} if matched else set())
+    switched_off = {key for key, value in asked if value == 0}
+    return settings, settings.keys() - SIZES | size.keys() | switched_off | ({"rank"} if matched else set())
 
 
 def _size(layers: Sequence[Settings], accepted: Sequence[str]) -> dict[str, object]:

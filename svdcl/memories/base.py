@@ -112,11 +112,13 @@ class Memory(ABC, Generic[OptionsT]):
 class TaskMemory(Memory[OptionsT]):
     """Encodes each task once, at its end. Being frozen in between, it can be drawn from far ahead."""
 
+    merged: Source
+    """All tasks as one source, on the device; there is none while the memory is empty."""
+
     def __init__(self, options: OptionsT, layout: Layout, device: torch.device = CPU) -> None:
         super().__init__(options, layout, device)
         self.stored: list[Stored] = []
         self.sources: list[Source] = []
-        self._merged: Source | None = None
         self._fit_images = 0
 
     def fit_size(self) -> int:
@@ -135,12 +137,6 @@ class TaskMemory(Memory[OptionsT]):
     def empty(self) -> bool:
         return not self.sources
 
-    @property
-    def merged(self) -> Source:
-        if self._merged is None:
-            self._merged = self.sources[0].merge(self.sources).to(self.device)
-        return self._merged
-
     def draw(self, count: int, rng: torch.Generator) -> Batch:
         return self.merged.draw(count, rng)
 
@@ -158,16 +154,15 @@ class TaskMemory(Memory[OptionsT]):
             and size(stored) > options.per_task(self.layout)
         ):
             raise ValueError(f"the memory stored {size(stored)} bytes, which is over its budget")
-        self._add(stored)
+        self._add([stored])
 
     def state(self) -> Stored:
         return {key: t for task, stored in enumerate(self.stored) for key, t in nest(task, stored).items()}
 
     def load(self, state: Stored) -> None:
         self.stored, self.sources = [], []
-        tasks = unnest(state)
-        for task in range(len(tasks)):
-            self._add(tasks[str(task)])
+        if tasks := unnest(state):
+            self._add([tasks[str(task)] for task in range(len(tasks))])
 
     def bytes_per_task(self) -> int:
         return max(map(size, self.stored), default=0)
@@ -176,7 +171,7 @@ class TaskMemory(Memory[OptionsT]):
         working = sum(source.nbytes for source in self.sources)
         return {"working_bytes": working, "fit_images": self._fit_images}
 
-    def _add(self, stored: Stored) -> None:
-        self.stored.append(stored)
-        self.sources.append(self.decode(stored))
-        self._merged = None
+    def _add(self, tasks: list[Stored]) -> None:
+        self.stored += tasks
+        self.sources += map(self.decode, tasks)
+        self.merged = self.sources[0].merge(self.sources).to(self.device)

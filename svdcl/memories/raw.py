@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, PositiveInt
 
 from svdcl import names
 from svdcl.batch import Batch, Layout, class_turns, join
-from svdcl.budget import Accounting
+from svdcl.budget import DEFAULT_RANK, Accounting
 from svdcl.errors import InputError
 from svdcl.memories.base import CPU, BudgetOptions, Memory, Stored, TaskMemory
 from svdcl.memories.sources import Bank
@@ -65,7 +65,7 @@ class TaskBuffer(TaskMemory[RawOptions]):
         elif options.buffer_total:
             return options.with_total(layout, layout.example_bytes, fewest=layout.tasks)
         elif isinstance(count, str):
-            paper = Accounting(layout.pixels, options.rank or 5, layout.task_classes)
+            paper = Accounting(layout.pixels, options.rank or DEFAULT_RANK, layout.task_classes)
             count = paper.matched_buffer if count == "matched" else paper.bytes // layout.example_bytes
         return options.replace(buffer=count, rank=None)
 

@@ -40,11 +40,14 @@ class Source(ABC):
         return join(*(self.draw(per_class, rng, label) for label in self.labels.unique().tolist()))
 
     def to(self, device: torch.device) -> Self:
-        return replace(self, **{name: tensor.to(device) for name, tensor in self._tensors().items()})
+        return self._with({name: tensor.to(device) for name, tensor in self._tensors().items()})
 
     @property
     def nbytes(self) -> int:
         return sum(tensor.nbytes for tensor in self._tensors().values())
+
+    def _with(self, tensors: dict[str, Tensor]) -> Self:
+        return replace(self, **tensors)
 
     def _tensors(self) -> dict[str, Tensor]:
         values = {field.name: getattr(self, field.name) for field in fields(self)}

@@ -1,11 +1,14 @@
 """The SVD generator of Lamers et al.: one low-rank normal per task and class."""
 
+from collections.abc import Iterator
+
 import torch
 from pydantic import PositiveInt
 from torch import Tensor
 from torch.nn.functional import normalize
 
 from svdcl.batch import Batch, as_float
+from svdcl.budget import DEFAULT_RANK, DEFAULT_SAMPLES
 from svdcl.memories.base import Stored, TaskMemory, nest, unnest
 from svdcl.memories.sources import Mixture
 from svdcl.options import Options
@@ -16,8 +19,8 @@ ITERATIONS = 3
 
 
 class SvdOptions(Options):
-    rank: PositiveInt = 5
-    samples: PositiveInt = 1000
+    rank: PositiveInt = DEFAULT_RANK
+    samples: PositiveInt = DEFAULT_SAMPLES
 
 
 def leading_directions(x: Tensor, rank: int, floor: float = 1e-12) -> Tensor:
@@ -50,16 +53,18 @@ def _leading_span(x: Tensor, count: int) -> Tensor:
     return orthonormal
 
 
-def fit_class(x: Tensor, rank: int) -> Stored:
-    """Keep the basis (r, P) of x (N, P), and the mean (r,) and covariance (r, r) of its coefficients."""
-    basis = leading_directions(x, rank)
-    coefficients = x @ basis.T
-    covariance = torch.atleast_2d(torch.cov(coefficients.T, correction=int(len(x) > 1)))
-    return {"basis": basis, "mean": coefficients.mean(0), "covariance": covariance}
+def fit_classes(data: Batch, rank: int) -> Iterator[tuple[int, Stored]]:
+    """Each class's basis (r, P), and the mean (r,) and covariance (r, r) of its coefficients."""
+    for label in data.y.unique().tolist():
+        x = as_float(data.take((data.y == label).nonzero()[:, 0]).x).flatten(1)
+        basis = leading_directions(x, rank)
+        coefficients = x @ basis.T
+        covariance = torch.atleast_2d(torch.cov(coefficients.T, correction=int(len(x) > 1)))
+        yield label, {"basis": basis, "mean": coefficients.mean(0), "covariance": covariance}
 
 
 def decode_classes(classes: dict[int, Stored], shape: tuple[int, ...]) -> Mixture:
-    """One equally likely normal for each of `fit_class`'s results."""
+    """One equally likely normal for each of `fit_classes`' results."""
     normals = []
     for label, fitted in sorted(classes.items()):
         # Unlike Cholesky's, this square root exists for a singular covariance.
@@ -79,10 +84,9 @@ class SvdMemory(TaskMemory[SvdOptions]):
         return self.options.samples
 
     def encode(self, data: Batch, rng: torch.Generator) -> Stored:
-        x = as_float(data.x).flatten(1)
         stored: Stored = {}
-        for label in data.y.unique().tolist():
-            stored |= nest(label, fit_class(x[data.y == label], self.options.rank))
+        for label, fitted in fit_classes(data, self.options.rank):
+            stored |= nest(label, fitted)
         return stored
 
     def decode(self, stored: Stored) -> Mixture:

@@ -3,15 +3,16 @@
 import torch
 from pydantic import PositiveInt
 
-from svdcl.batch import Batch, Layout, as_float
+from svdcl.batch import Batch, Layout
+from svdcl.budget import DEFAULT_SAMPLES
 from svdcl.memories.base import BudgetOptions, Stored, TaskMemory, nest, unnest
 from svdcl.memories.search import largest_that_fits
 from svdcl.memories.sources import Mixture
-from svdcl.memories.svd import decode_classes, fit_class
+from svdcl.memories.svd import decode_classes, fit_classes
 
 
 class Svd8Options(BudgetOptions):
-    samples: PositiveInt = 1000
+    samples: PositiveInt = DEFAULT_SAMPLES
 
 
 def _cost(rank: int, layout: Layout) -> int:
@@ -34,10 +35,8 @@ class Svd8Memory(TaskMemory[Svd8Options]):
     def encode(self, data: Batch, rng: torch.Generator) -> Stored:
         budget = self.options.per_task(self.layout)
         rank = largest_that_fits(lambda rank: _cost(rank, self.layout), budget, 1, self.layout.pixels)
-        x = as_float(data.x).flatten(1)
         stored: Stored = {}
-        for label in data.y.unique().tolist():
-            fitted = fit_class(x[data.y == label], rank)
+        for label, fitted in fit_classes(data, rank):
             scale = fitted["basis"].abs().amax(1, keepdim=True).clamp(min=1e-30) / 127
             stored |= nest(
                 label, fitted | {"basis": (fitted["basis"] / scale).round().char(), "scale": scale}

@@ -21,7 +21,7 @@ MODELS: dict[str, Factory] = {
 }
 MODEL_DEFAULTS: dict[str, dict[str, object]] = {
     "mlp": {"hidden": (200, 200)},
-    "cnn": {"batch_size": 32, "lr": 0.03},
+    "cnn": {"batch_size": 32, "lr": 0.03, "edges": 0.5},
     "mixer": {"batch_size": 32, "lr": 0.03},
     "resnet18": {"batch_size": 32, "lr": 0.01},
 }
