@@ -226,3 +226,10 @@ def test_each_rule_takes_a_batchnorm_network(name):
 def test_the_cnn_gets_steeper_edges_unless_they_are_switched_off(model, method, edges):
     trainer = finish(make_trainer(method, model=model, tasks=2))
     assert trainer.learners[0].memory.merged.edges == edges
+
+
+@pytest.mark.parametrize("settings", [{"seeds": (0, 1)}, {"split": "class-il", "tricks": "lars"}])
+def test_pooling_replay_with_the_stream_changes_nothing(settings, monkeypatch):
+    pooled = finish(make_trainer("er", **settings))
+    monkeypatch.setattr(type(pooled.rule), "pooled", False)
+    assert torch.equal(finish(make_trainer("er", **settings)).net.weights, pooled.net.weights)

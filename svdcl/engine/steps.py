@@ -35,8 +35,11 @@ def run_block(
     """Take a step for each of x (steps, ...), with its draws of replay_x (steps · draws, ...)."""
     drawn: list[Batch] = []
     if replay_x is not None and replay_y is not None:
-        stored = [None] * len(replay_y) if replay_logits is None else replay_logits.unbind()
-        drawn = list(map(Batch, replay_x.unbind(), replay_y.unbind(), stored))
+        if rule.pooled:
+            x, y = torch.cat([x, replay_x], y.ndim - 1), torch.cat([y, replay_y], -1)
+        else:
+            stored = [None] * len(replay_y) if replay_logits is None else replay_logits.unbind()
+            drawn = list(map(Batch, replay_x.unbind(), replay_y.unbind(), stored))
     # A graph must read its rates from a tensor; anywhere else a number is quicker.
     schedule = None if rates is None else rates.unbind() if rates.is_cuda else rates.tolist()
     logits = None

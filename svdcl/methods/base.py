@@ -76,9 +76,12 @@ class Rule(ABC, Generic[OptionsT]):
     """Whether each task's training is a whole one: the memory learns first, and ELrD starts again."""
     static: ClassVar[bool] = False
     """Whether `step` is all there is, and is pure tensor code, so that it can be stacked and captured."""
+    pooled: ClassVar[bool] = False
+    """Whether it treats its one draw just like the stream, so that the two may arrive as one batch."""
 
     def __init_subclass__(cls) -> None:
-        cls.static = vars(cls).get("static", False)  # each rule makes that promise for itself
+        for promise in ("static", "pooled"):  # each rule makes them for itself
+            setattr(cls, promise, vars(cls).get(promise, False))
 
     def __init__(self, options: OptionsT) -> None:
         self.options = options

@@ -15,6 +15,7 @@ class ExperienceReplay(Rule[ReplayOptions]):
     draws = 1
     buffer = "reservoir"
     static = True
+    pooled = True
 
     def step(self, net: Network, batch: Batch, replay: Sequence[Batch]) -> Tensor:
         together = join(batch, *replay)
