@@ -8,6 +8,8 @@ import typer
 from svdcl import names
 from svdcl.errors import InputError
 
+FIGURES = (".png", ".pdf", ".svg")
+
 
 def option(text: str, *declarations: str, metavar: str | None = None) -> Any:
     return typer.Option(*declarations, help=text, metavar=metavar, show_default=False)
@@ -51,6 +53,3 @@ def check_output(path: Path, suffixes: tuple[str, ...], *inputs: Path) -> None:
         raise InputError(f"cannot write to {path}; name a {' or '.join(suffixes)} file")
     if any(path.resolve().is_relative_to(source.resolve()) for source in inputs):
         raise InputError(f"writing {path} would change this command's own input; choose another place")
-
-
-FIGURES = (".png", ".pdf", ".svg")

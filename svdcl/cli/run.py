@@ -9,7 +9,8 @@ from svdcl.cli import flags
 from svdcl.cli.flags import option
 
 _NOT_SETTINGS = (
-    "config dataset split method model plugins device jobs scheduler data_dir offline out style dry_run"
+    *("config", "dataset", "split", "method", "model", "plugins", "data_dir", "offline"),
+    *("device", "jobs", "scheduler", "out", "style", "dry_run"),
 )
 
 
@@ -79,9 +80,7 @@ def run(
     ] = False,
 ) -> None:
     """Train methods over several seeds, and print their table."""
-    settings = flags.given(
-        **{key: value for key, value in locals().items() if key not in _NOT_SETTINGS.split()}
-    )
+    settings = flags.given(**{key: value for key, value in locals().items() if key not in _NOT_SETTINGS})
     style = flags.choose_format(style)
 
     from svdcl.cli.progress import describe_protocol, list_runs, progress_bar

@@ -39,10 +39,12 @@ def check_protocol(
         "bias correction needs --split class-il: in Domain-IL no logits belong to one task": (
             corrected and not options.class_incremental
         ),
-        f"bias correction has no meaning for {method.rule}: {rule.uncorrectable}": corrected
-        and rule.uncorrectable,
-        "IBA augments replayed images anew, so it needs --augment crop-flip": iba
-        and protocol.augment == "none",
+        f"bias correction has no meaning for {method.rule}: {rule.uncorrectable}": (
+            corrected and rule.uncorrectable
+        ),
+        "IBA augments replayed images anew, so it needs --augment crop-flip": (
+            iba and protocol.augment == "none"
+        ),
         f"IBA has no meaning for {method.rule}, which replays nothing": iba and not remembers(rule),
         f"{method.rule} augments its examples anew already": iba and rule.buffer == "per-class",
         f"{method.rule} draws replay, so its Options must extend svdcl.ReplayOptions": (

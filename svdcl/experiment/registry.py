@@ -17,9 +17,8 @@ from svdcl.methods.base import Rule
 from svdcl.models.build import MODELS
 
 ALL_TRICKS = "iba+bic+elrd+lars"
-_NEXT_OPTION = re.compile(
-    r",(?=\s*[A-Za-z][\w-]*\s*=)"
-)  # other commas belong to a value, as in hidden=100,100
+# Other commas belong to a value, as in hidden=100,100.
+_NEXT_OPTION = re.compile(r",(?=\s*[A-Za-z][\w-]*\s*=)")
 
 
 @dataclass(frozen=True)
