@@ -8,7 +8,8 @@ train=false
 if [[ ${1:-} == --run ]]; then train=true && shift; fi
 wanted=" $* "
 cifar=(--dataset "${SVDCL_DATA_DIR:-.}/cifar10-subset.npz")
-subsets=("${cifar[@]}" --dataset "${SVDCL_DATA_DIR:-.}/svhn-subset.npz")
+svhn=(--dataset "${SVDCL_DATA_DIR:-.}/svhn-subset.npz")
+subsets=("${cifar[@]}" "${svhn[@]}")
 all=(--dataset fashion-mnist --dataset mnist --dataset notmnist "${subsets[@]}")
 
 # runs NAME FLAGS...: the runs behind records/NAME.jsonl.gz. Some tuning runs diverge, which gives status 1.
@@ -41,19 +42,25 @@ runs table3-reduced --config tables/suites/table3-reduced.yaml "${all[@]}"
 show table3-reduced.md
 runs table4-reduced --config tables/suites/table4-reduced.yaml "${cifar[@]}"
 show table4-reduced.md
+runs remaining-combinations --config tables/suites/remaining-combinations.yaml
+show remaining-combinations.md --details
+runs mixer-svhn --config tables/suites/mixer-svhn.yaml "${svhn[@]}"
+show mixer-svhn.md
 
 runs frontier --config frontier
 show frontier.md --frontier tables/frontier.png
 show frontier.tex --format latex
 runs frontier-agem --config frontier-agem
-show frontier-agem.md
-runs frontier-class --config tables/suites/frontier-8kb.yaml --split class
-show frontier-class.md
-runs frontier-colour --config tables/suites/frontier-8kb.yaml "${subsets[@]}" --tasks 5 --seeds 3
-show frontier-colour.md
+show frontier-agem.md --frontier tables/frontier-agem.png
+runs frontier-class --config tables/suites/frontier-sizes.yaml --split class
+show frontier-class.md --frontier tables/frontier-class.png
+runs frontier-colour --config tables/suites/frontier-sizes.yaml "${subsets[@]}" --tasks 5 --seeds 3
+show frontier-colour.md --frontier tables/frontier-colour.png
 runs cnn-fashion --config tables/suites/cnn.yaml --dataset fashion-mnist --budget 40035
 show cnn-fashion.md --against compact
-runs cnn-cifar10-subset --config tables/suites/cnn.yaml "${cifar[@]}" --budget 156723 --epochs 2
+runs cnn-more-seeds --config tables/suites/cnn-more-seeds.yaml
+show cnn-more-seeds.md
+runs cnn-cifar10-subset --config tables/suites/cnn.yaml "${cifar[@]}" --budget 156723 --epochs 2 --seeds 3
 show cnn-cifar10-subset.md --against compact
 
 runs buzzega-fashion --config buzzega-fashion

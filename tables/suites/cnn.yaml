@@ -11,6 +11,7 @@ method:
   - {method: er-webp, label: webp}
   - {method: er-downscale, label: downscale}
   - {method: er-svd8, label: svd8}
+  - {method: "er-compact:edges=0", label: "compact without edges", reference: true, only: {dataset: fashion-mnist}}
   - {method: "er-compact:budget=8KB", label: "compact, 8 KB", reference: true}
   - {method: er-svd, label: "the paper's generator", reference: true}
   - {method: "er:buffer=1000", label: 1000 raw images, reference: true}
