@@ -44,8 +44,8 @@ runs table4-reduced --config tables/suites/table4-reduced.yaml "${cifar[@]}"
 show table4-reduced.md
 runs remaining-combinations --config tables/suites/remaining-combinations.yaml
 show remaining-combinations.md --details
-runs mixer-svhn --config tables/suites/mixer-svhn.yaml "${svhn[@]}"
-show mixer-svhn.md
+runs remaining-svhn --config tables/suites/remaining-svhn.yaml "${svhn[@]}"
+show remaining-svhn.md --details
 
 runs frontier --config frontier
 show frontier.md --frontier tables/frontier.png
