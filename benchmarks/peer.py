@@ -37,7 +37,7 @@ def measure(peer, case):
     if peer == "svdcl":
         trainer = Trainer(setup.recipe(), [Learner(0, setup.new_memory(device))], stream)
         outcome, spent = trainer.learners[0].outcome, [(0.0, 0)]
-        with tuned_for_training(1, device.type == "cpu" and not setup.factored):
+        with tuned_for_training(1):
             for _ in tasks:
                 trainer.train_task()
                 spent.append((outcome.seconds.training, outcome.steps))

@@ -94,7 +94,7 @@ def train(
         torch.cuda.set_device(device.index or 0)
     trainer = None
     try:
-        with tuned_for_training(job.threads, device.type == "cpu" and not job.runs[0].setup.factored):
+        with tuned_for_training(job.threads):
             trainer = _build_trainer(job, dataset, device)
             if not _advance(trainer, checkpoint, pause, report):
                 return None

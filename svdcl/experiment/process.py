@@ -12,14 +12,14 @@ _LARGEST_HEAP_BLOCK = 2**25  # glibc's own limit
 
 
 @contextmanager
-def tuned_for_training(threads: int, large_activations: bool) -> Iterator[None]:
+def tuned_for_training(threads: int) -> Iterator[None]:
     """Undone on leaving, since the process may be a user's own."""
     threads_before = torch.get_num_threads()
     torch.set_num_threads(threads)
     torch.set_flush_denormal(True)  # confident predictions make tiny gradients, which some CPUs crawl on
-    keep = large_activations and platform.libc_ver()[0] == "glibc"
+    glibc = platform.libc_ver()[0] == "glibc"
     try:
-        with torch.random.fork_rng(devices=[]), _freed_memory_kept() if keep else nullcontext():
+        with torch.random.fork_rng(devices=[]), _freed_memory_kept() if glibc else nullcontext():
             yield
     finally:
         torch.set_num_threads(threads_before)
@@ -28,7 +28,7 @@ def tuned_for_training(threads: int, large_activations: bool) -> Iterator[None]:
 
 @contextmanager
 def _freed_memory_kept() -> Iterator[None]:
-    """Otherwise glibc gives each step's activations back, and the next step faults every page in again."""
+    """Otherwise glibc gives large tensors back, and the next step or fit faults every page in again."""
     libc = ctypes.CDLL(None)
     libc.mallopt(_MMAP_THRESHOLD, _LARGEST_HEAP_BLOCK)
     libc.mallopt(_TRIM_THRESHOLD, 2**31 - 1)
