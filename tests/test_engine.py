@@ -24,7 +24,7 @@ def measured(trainer):
 
 
 def spy_on(monkeypatch, *rules):
-    """Record what each step is given."""
+    """Record what each step is given, with the stream and the replay kept apart."""
     calls = []
 
     def recording(step):
@@ -36,6 +36,7 @@ def spy_on(monkeypatch, *rules):
 
     for rule in rules:
         monkeypatch.setattr(rule, "step", recording(rule.step))
+        monkeypatch.setattr(rule, "pooled", False)
     return calls
 
 
