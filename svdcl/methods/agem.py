@@ -18,6 +18,6 @@ class AGem(Rule[ReplayOptions]):
             overlap = gradient.dot(reference)
             # A GPU would have to stop to answer, and a stack has many answers, so there the clamp decides.
             if overlap.is_cuda or overlap.ndim or overlap.item() < 0:
-                conflict = overlap.clamp(max=0) / reference.dot(reference).clamp(min=TINY)
-                gradient -= reference * conflict
+                conflict = overlap.neg().clamp(min=0) / reference.dot(reference).clamp(min=TINY)
+                gradient += reference * conflict
         net.descend(gradient)
