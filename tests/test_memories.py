@@ -174,6 +174,25 @@ def test_compact_favours_no_task_of_a_long_stream():
     assert chisquare(torch.bincount(torch.stack([drawn.y[0] for drawn in draws]))).pvalue > 0.001
 
 
+def test_downscale_keeps_fewer_images_where_shrinking_further_would_lose_their_shapes():
+    dots = torch.zeros(400, 1, 14, 14, dtype=torch.uint8)
+    dots[..., 3:11, 3:11] = 255 * torch.randint(2, (400, 1, 8, 8), generator=rng())
+    data = Batch(dots.repeat_interleave(2, 2).repeat_interleave(2, 3), torch.arange(400) % 2)
+    held = learn(build("downscale", (1, 28, 28), budget=2500), data).examples(0, rng())
+    originals = {image.numpy().tobytes() for image in data.x > 127}
+    assert 50 < len(held) < 400
+    assert all(image.numpy().tobytes() in originals for image in held.x > 127)
+
+
+def test_downscale_keeps_its_smallest_budget_on_large_noise():
+    shape = (1, 128, 128)
+    with pytest.raises(BudgetError) as refusal:
+        build("downscale", shape, budget=1)
+    noise = Batch(torch.randint(256, (40, *shape), dtype=torch.uint8, generator=rng()), torch.arange(40) % 2)
+    memory = learn(build("downscale", shape, budget=refusal.value.smallest), noise)
+    assert memory.bytes_per_task() <= refusal.value.smallest and memory.facts()["images"] > 10
+
+
 def test_png_is_lossless():
     data = task([0, 1], 30)
     held = learn(build("png"), data).examples(0, rng())

@@ -1,14 +1,18 @@
 """The equal-byte rivals that keep real images: PNG, JPEG, WebP and downscaling."""
 
 import lzma
+import math
 from typing import ClassVar
 
 import torch
 from torch import Tensor
 from torch.nn.functional import interpolate
 
-from svdcl.batch import as_bytes
+from svdcl.batch import Layout, as_bytes
 from svdcl.memories.pictures import Mosaic, Pictures
+
+LEVELS_PER_HALVING = 5.5  # the fall in mean error that is worth half of the grey images
+DEAREST_PIXEL = 1 / 24  # in bytes; that trade stops here
 
 
 class Png(Mosaic):
@@ -40,6 +44,18 @@ class Downscale(Pictures):
     # Ten times the factor by which each side shrinks, plus the bits per pixel.
     qualities = (42, 43, 44, 32, 33, 34, 21, 22, 23, 24, 11, 12, 13, 14)
     _LZMA = ({"id": lzma.FILTER_LZMA1, "dict_size": 2**20, "lc": 4, "lp": 0, "pb": 0},)
+
+    @classmethod
+    def enough_images(cls, layout: Layout) -> int:
+        return 3000 if layout.shape[0] == 1 else super().enough_images(layout)
+
+    def demerits(self, cost: float, allowance: float, errors: Tensor) -> tuple[float, float]:
+        """The smallest grey images lose their class's shape, so some of them are traded for fidelity."""
+        if self.layout.shape[0] != 1:
+            return super().demerits(cost, allowance, errors)
+        dearest = max(allowance, DEAREST_PIXEL * self.layout.pixels)
+        loss = math.log2(max(cost, allowance)) + float(errors.abs().mean()) / LEVELS_PER_HALVING
+        return max(cost, dearest), loss
 
     def compress(self, x: Tensor, quality: int) -> bytes:
         factor, bits = divmod(quality, 10)

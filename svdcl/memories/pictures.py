@@ -23,7 +23,7 @@ HEADER_BYTES = 400  # no format's header is longer
 
 
 class PictureOptions(BudgetOptions):
-    images: PositiveInt = 1500  # quality rises only once this many fit
+    images: PositiveInt | None = None  # more than this many are not worth any loss of quality
 
 
 class Pictures(TaskMemory[PictureOptions]):
@@ -38,7 +38,12 @@ class Pictures(TaskMemory[PictureOptions]):
         if not layout.is_image or layout.shape[0] not in (1, 3) or layout.dtype != torch.uint8:
             raise InputError("this memory needs 8-bit grey or RGB images; use raw, svd or compact")
         one_image = HEADER_BYTES + (layout.pixels + layout.shape[1] if cls.lossless else layout.pixels // 2)
-        return options.checked(layout, one_image + 2 * layout.classes)
+        options = options.checked(layout, one_image + 2 * layout.classes)
+        return options.replace(images=options.images or cls.enough_images(layout))
+
+    @classmethod
+    def enough_images(cls, layout: Layout) -> int:
+        return 1500
 
     @abstractmethod
     def compress(self, x: Tensor, quality: int) -> bytes: ...
@@ -52,7 +57,7 @@ class Pictures(TaskMemory[PictureOptions]):
     def encode(self, data: Batch, rng: torch.Generator) -> Stored:
         budget, order = self.options.per_task(self.layout), class_turns(data.y)
         trial = data.take(order[:TRIAL_IMAGES])
-        allowance = budget / min(self.options.images, len(data))
+        allowance = budget / min(self.options.images or len(data), len(data))
         quality = self._choose_quality(
             trial, min(allowance, (budget - 2 * self.layout.classes - 1) / len(trial))
         )
@@ -76,15 +81,17 @@ class Pictures(TaskMemory[PictureOptions]):
     def facts(self) -> dict[str, int]:
         return super().facts() | {"images": max((len(source.labels) for source in self.sources), default=0)}
 
+    def demerits(self, cost: float, allowance: float, errors: Tensor) -> tuple[float, float]:
+        """Lowest for the most faithful quality within the `allowance` for an image, or else the smallest."""
+        return max(cost, allowance), float(errors.square().mean())
+
     def _choose_quality(self, trial: Batch, allowance: float) -> int:
-        """The most faithful of those within the `allowance` for an image, or else the smallest."""
-
-        def rank(quality: int) -> tuple[float, float]:
+        def tried(quality: int) -> tuple[float, float]:
             content = self.compress(trial.x, quality)
-            error = (self.decompress(content, len(trial), quality).float() - trial.x).square().mean()
-            return max(len(content) / len(trial), allowance), float(error)
+            errors = self.decompress(content, len(trial), quality).float() - trial.x
+            return self.demerits(len(content) / len(trial), allowance, errors)
 
-        return min(self.qualities, key=rank)
+        return min(self.qualities, key=tried)
 
     def _pack(self, data: Batch, quality: int) -> Stored:
         picture = self.compress(data.x[data.y.argsort(stable=True)], quality)
