@@ -52,10 +52,12 @@ show frontier.md --frontier tables/frontier.png
 show frontier.tex --format latex
 runs frontier-agem --config frontier-agem
 show frontier-agem.md --frontier tables/frontier-agem.png
-runs frontier-class --config tables/suites/frontier-sizes.yaml --split class
+runs frontier-class --config frontier --split class
 show frontier-class.md --frontier tables/frontier-class.png
-runs frontier-colour --config tables/suites/frontier-sizes.yaml "${subsets[@]}" --tasks 5 --seeds 3
+runs frontier-colour --config frontier "${subsets[@]}"
 show frontier-colour.md --frontier tables/frontier-colour.png
+runs svhn-jpeg --config tables/suites/svhn-jpeg.yaml "${svhn[@]}"
+show svhn-jpeg.md
 runs cnn-fashion --config tables/suites/cnn.yaml --dataset fashion-mnist --budget 40035
 show cnn-fashion.md --against compact
 runs cnn-more-seeds --config tables/suites/cnn-more-seeds.yaml
