@@ -79,7 +79,7 @@ def work(cell):
         forward = counter.get_total_flops() / 2
         logits.sum().backward()
     tasks = cell.layout.tasks
-    replayed = (cell.rows_per_example - 1) * (tasks - 1) / tasks
+    replayed = cell.replayed / cell.protocol.batch_size * (tasks - 1) / tasks
     scored = cell.test_examples * (2 + (tasks + 1) / 2 - 1 / tasks)
     return {"flop": cell.train_examples * (1 + replayed) * counter.get_total_flops() / 2 + scored * forward}
 

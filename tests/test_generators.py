@@ -128,3 +128,12 @@ def test_fit_keeps_to_a_cpu_quota(svdcl, monkeypatch):
     torch.set_num_threads(4)
     svdcl("fit", "--out", "g.safetensors")
     assert torch.get_num_threads() == 1
+
+
+@pytest.mark.parametrize("kind", ["compact", "vae"])
+def test_a_fit_samples_just_what_its_stored_bytes_decode_to(kind, tmp_path):
+    x, y = np.random.default_rng(0).integers(256, size=(200, 1, 8, 8), dtype=np.uint8), np.arange(200) % 2
+    fitted = Generator(kind, budget=2500).fit(x, y)
+    fitted.save(tmp_path / "g.safetensors")
+    loaded = Generator.load(tmp_path / "g.safetensors")
+    assert np.array_equal(fitted.sample(50, seed=1)[0], loaded.sample(50, seed=1)[0])

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from svdcl.batch import Batch
 from svdcl.models.gradient import FlatGradient, Gradient
 from svdcl.models.losses import cross_entropy_slope
-from svdcl.models.products import LinearsByOneDnn
+from svdcl.models.takeover import Takeover, replacements_for
 from svdcl.models.vector import Vector
 
 MOMENTUM = 0.9
@@ -71,7 +71,7 @@ class Network:
         self._vector = Vector(module, reorder)
         self._left_in_eval = [m for m in module.modules() if module.training and not m.training]
         self._precision, self._decay, self._in_loss = precision, decay, False
-        self._by_onednn = precision == "float32" and LinearsByOneDnn.suit(module)
+        self._replacements = replacements_for(module) if precision == "float32" else {}
         self._watched = True  # whether other code can reach the module, and so may have changed it
         self._leaf: Tensor | None = None  # the weights, as a loss sees them
         self._find_parts()
@@ -282,7 +282,7 @@ class Network:
         lone = self._lone_example() if len(x) == 1 else nullcontext()
         with (
             lone,
-            LinearsByOneDnn() if self._by_onednn else nullcontext(),
+            Takeover(self._replacements) if self._replacements else nullcontext(),
             torch.autocast(
                 x.device.type, torch.bfloat16, enabled=self._precision == "bfloat16", cache_enabled=False
             ),

@@ -10,12 +10,10 @@ import torch
 from threadpoolctl import threadpool_info
 from torch import Tensor, nn
 from torch.nn.functional import linear
-from torch.overrides import TorchFunctionMode
 
 # Chosen by the processor and never by a timing, so that a seed repeats on one machine.
 ONEDNN = torch.backends.mkldnn.is_available() and platform.machine().lower() in ("x86_64", "amd64")
 _BLOCK = 1000
-_WORTH_ONEDNN = 2**22  # multiplications; under this its overhead outweighs its speed
 _AVX512_KERNELS = ("SkylakeX", "Cooperlake", "SapphireRapids")
 
 
@@ -26,6 +24,11 @@ def mkl_holds_back() -> bool:
         return False
     about = Path("/proc/cpuinfo")
     return "AuthenticAMD" in (about.read_text() if about.exists() else platform.processor())
+
+
+def suits_winograd() -> bool:
+    """With AVX-512 the direct convolution is twice as quick, and the transforms are not."""
+    return bool(torch.backends.cpu.get_cpu_capability() == "AVX2")
 
 
 def sgemm() -> Callable[..., Any]:
@@ -46,10 +49,10 @@ def openblas() -> str | None:
 
 
 def library(perceptron: bool) -> str:
-    """What multiplies a network's linear layers on the CPU, for the record."""
+    """What this CPU gives such a network's large layers to, for the record."""
     if perceptron:
         return f"OpenBLAS {openblas()}" if openblas() else "torch"
-    return "oneDNN" if mkl_holds_back() else "torch"
+    return "oneDNN" if mkl_holds_back() else "torch, with Winograd" if suits_winograd() else "torch"
 
 
 def product(x: Tensor, rows: Tensor, bias: Tensor | None = None) -> Tensor:
@@ -83,7 +86,9 @@ def _packed(weight: Tensor, bias: Tensor | None, x: Tensor) -> Tensor:
     return product(x.to(weight.dtype), weight, bias)
 
 
-class _Linear(torch.autograd.Function):
+class Linear(torch.autograd.Function):
+    """A linear layer by oneDNN."""
+
     @staticmethod
     def forward(context: Any, x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         context.save_for_backward(x, weight)
@@ -99,23 +104,3 @@ class _Linear(torch.autograd.Function):
             times(rows.T, x.reshape(len(rows), -1).T) if wanted[1] else None,
             rows.sum(0) if wanted[2] else None,
         )
-
-
-class LinearsByOneDnn(TorchFunctionMode):
-    """Takes over the large linear layers of any float32 module on the CPU, without touching the module."""
-
-    @staticmethod
-    def suit(module: nn.Module) -> bool:
-        """Watching every operation has a cost, which only a module made largely of them repays."""
-        linears = sum(each.weight.numel() for each in module.modules() if isinstance(each, nn.Linear))
-        first, total = next(module.parameters()), sum(each.numel() for each in module.parameters())
-        return first.is_cpu and linears >= max(2**16, total / 4) and mkl_holds_back()
-
-    def __torch_function__(self, function: Any, kinds: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if function is linear and len(args) == 3 and not torch.is_autocast_enabled("cpu"):
-            x, weight, _ = args
-            plain = x.dtype == weight.dtype == torch.float32 and x.layout == torch.strided
-            large = x.ndim >= weight.ndim == 2 and x.numel() * len(weight) >= _WORTH_ONEDNN
-            if plain and large and not torch._C._are_functorch_transforms_active():
-                return _Linear.apply(*args)
-        return function(*args, **(kwargs or {}))

@@ -15,8 +15,6 @@ from svdcl.settings.options import Options
 from svdcl.settings.protocol import Protocol
 from svdcl.settings.stream import StreamOptions
 
-ROW_MULTIPLICATIONS = 6e5  # in training the MLP on one example
-
 
 @dataclass(frozen=True)
 class Part:
@@ -63,7 +61,8 @@ class ReadyCell(Cell):
     layout: Layout
     train_examples: int  # in one epoch of every task
     test_examples: int  # in all the tasks
-    rows_per_example: float = 1  # with its replay, and over its epochs; or the MLP's rows of as much work
+    work: float  # in multiplications, taking any network for the MLP; it orders runs and shows progress
+    replayed: int = 0  # rows in a step
     factored: bool = False  # whether its model takes the perceptrons' fast path
     stackable: bool = False  # whether nothing in its steps, or after them, is particular to one run
     probe: str = ""  # a hash of what a user's model was built from
@@ -105,11 +104,6 @@ class ReadyCell(Cell):
     @property
     def usage(self) -> Usage:
         return Usage({name: part.code.folder for name, part in self.parts.items()})
-
-    @property
-    def work(self) -> float:
-        """Examples to pass through the learner, for ordering runs and showing progress."""
-        return self.train_examples * self.rows_per_example
 
 
 @dataclass(frozen=True)

@@ -16,7 +16,7 @@ from svdcl.errors import BudgetError, InputError
 from svdcl.memories.base import TaskMemory
 from svdcl.models.architectures import MODELS
 from svdcl.models.build import build_module, is_factored
-from svdcl.plan.cell import ROW_MULTIPLICATIONS, Cell, Part, ReadyCell
+from svdcl.plan.cell import Cell, Part, ReadyCell
 from svdcl.plan.registry import Registry
 from svdcl.plugins.code import Code, digest
 from svdcl.plugins.objects import Contents
@@ -24,6 +24,8 @@ from svdcl.plugins.workspace import Workspace, describe
 from svdcl.seeding import seeded
 from svdcl.settings.protocol import Protocol
 from svdcl.settings.stream import StreamOptions
+
+ROW_MULTIPLICATIONS = 6e5  # in training the MLP on one example
 
 
 class Fitter:
@@ -42,14 +44,14 @@ class Fitter:
         try:
             fitted: dict[str, Any] = (
                 vars(cell)
-                | self._gradient_traits(cell, layout)
+                | self._gradient_traits(cell, layout, train)
                 | {"memory": self._sized(cell.memory, layout)}
             )
             if cell.protocol is None:
                 fitted["learner"] = self._sized(cell.learner, layout)
                 kind, scored = self._load(cell.learner.code), test * (layout.tasks + 1) // 2
-                work = kind.multiplications(kind.Options.parse(cell.learner.options), layout, train, scored)
-                fitted["rows_per_example"] = work / ROW_MULTIPLICATIONS / max(1, train)
+                options = kind.Options.parse(cell.learner.options)
+                fitted["work"] = kind.multiplications(options, layout, train, scored)
         except BudgetError:
             raise
         except InputError as error:
@@ -67,7 +69,7 @@ class Fitter:
         kind = self._load(memory.code)
         return replace(memory, options=kind.resolve(kind.Options.parse(memory.options), layout).dump())
 
-    def _gradient_traits(self, cell: Cell, layout: Layout) -> dict[str, Any]:
+    def _gradient_traits(self, cell: Cell, layout: Layout, examples: int) -> dict[str, Any]:
         protocol, model, rule = cell.protocol, cell.model, self._load(cell.learner.code)
         if not (protocol and model):
             return {}
@@ -87,7 +89,8 @@ class Fitter:
         frozen = cell.memory is None or issubclass(self._load(cell.memory.code), TaskMemory)
         replayed = rule.draws * cell.learner.options.get("replay_size", 0)
         return {
-            "rows_per_example": protocol.epochs * (1 + replayed / protocol.batch_size),
+            "work": ROW_MULTIPLICATIONS * examples * protocol.epochs * (1 + replayed / protocol.batch_size),
+            "replayed": replayed,
             "model": model,
             "factored": factored,
             "stackable": factored

@@ -8,7 +8,6 @@ import torch
 
 from svdcl.batch import Batch, Layout
 from svdcl.models.build import build_network
-from svdcl.plan.cell import ROW_MULTIPLICATIONS
 from svdcl.plugins.code import Code
 from svdcl.plugins.workspace import Workspace
 from svdcl.runner.job import Job
@@ -24,11 +23,10 @@ def estimate_seconds(jobs: Sequence[Job], device: torch.device, cores: int) -> f
     for job in jobs:  # a stack's step costs about as much as one run's eager step
         cell, protocol = job.cell, job.cell.protocol
         if not (protocol and cell.model):
-            rows_worth = cell.train_examples * cell.rows_per_example
-            seconds.append(rows_worth * ROW_MULTIPLICATIONS / MULTIPLICATIONS_A_SECOND)
+            seconds.append(cell.work / MULTIPLICATIONS_A_SECOND)
             continue
         shape = Protocol(hidden=protocol.hidden, precision=protocol.precision)
-        rows = round(protocol.batch_size * cell.rows_per_example / protocol.epochs)
+        rows = protocol.batch_size + cell.replayed
         step, inference = _time_network(cell.model.code, cell.layout, shape, rows, device)
         steps = protocol.epochs * cell.train_examples / protocol.batch_size
         scored = cell.test_examples * (2 + protocol.epochs * (cell.layout.tasks + 1) / 2)

@@ -12,6 +12,8 @@ _DEAD_ZONE = 0.1  # a value just past half a step costs more bits than it is wor
 _BIT_PRICE = 0.15  # in squared steps
 _NEIGHBOURS_BITS = 1.0  # what each of an entry's first two units costs those whose context it raises
 _OCTAVES, _LEVELS_PER_OCTAVE = 24, 32
+# A run reads each task's code as soon as it is written. The code is lossless, and decoding it is slow.
+_just_written: dict[object, list[entropy.Integers]] = {}
 
 
 def toward_zero(steps: Tensor) -> Tensor:
@@ -47,11 +49,16 @@ def finest_step(
 
 def write(header: bytes, matrices: Iterable[Tensor]) -> Tensor:
     """The header and then the code of whole-numbered matrices, as uint8."""
-    return torch.frombuffer(bytearray(header + entropy.encode(_arrays(matrices))), dtype=torch.uint8)
+    arrays = _arrays(matrices)
+    code = entropy.encode(arrays)
+    _just_written.clear()
+    _just_written[code, tuple(each.shape for each in arrays)] = arrays
+    return torch.frombuffer(bytearray(header + code), dtype=torch.uint8)
 
 
 def read(content: bytes, shapes: list[tuple[int, int]]) -> list[Tensor]:
-    return [torch.from_numpy(matrix).float() for matrix in entropy.decode(content, shapes)]
+    arrays = _just_written.pop((content, tuple(shapes)), None) or entropy.decode(content, shapes)
+    return [torch.from_numpy(matrix).float() for matrix in arrays]
 
 
 def _arrays(matrices: Iterable[Tensor]) -> list[entropy.Integers]:
