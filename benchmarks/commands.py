@@ -27,9 +27,14 @@ class Usage(NamedTuple):
 
 
 def cli(*arguments):
+    return wall("-m", "svdcl", *arguments)
+
+
+def wall(*arguments):
+    """Of Python with these arguments."""
     start, peak = time.perf_counter(), 0
     with tempfile.TemporaryFile("w+") as log:
-        process = psutil.Popen([sys.executable, "-m", "svdcl", *map(str, arguments)], stdout=log, stderr=log)
+        process = psutil.Popen([sys.executable, *map(str, arguments)], stdout=log, stderr=log)
         while process.poll() is None:
             with contextlib.suppress(psutil.Error):
                 peak = max(peak, sum(each.memory_info().rss for each in (process, *process.children(True))))

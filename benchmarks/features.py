@@ -30,12 +30,12 @@ def row(budget, train, test):
     memory = CompactMemory(CompactMemory.Options(budget_total=budget), layout)
     learner = Rda(Rda.Options(), layout, memories=[memory])
     tasks = [train.take((train.y % TASKS == task).nonzero()[:, 0]) for task in range(TASKS)]
-    both = max(seconds(list, learner.learn(data, task)) for task, data in enumerate(tasks))
-    decoding = seconds(memory.decode, memory.stored[-1])
+    coding = max(seconds(list, learner.learn(data, task)) for task, data in enumerate(tasks))
+    decoding = seconds(memory.decode, memory.stored[0])  # as on loading a file
     scoring = seconds(score, learner.predict, test, slice(0, CLASSES))
     return (
         budget,
-        at_most(both - decoding, TARGET_SECONDS),
+        at_most(coding, TARGET_SECONDS),
         f"{decoding:.2f}",
         at_most(scoring, TARGET_SECONDS),
     )
@@ -48,5 +48,5 @@ if __name__ == "__main__":
         Batch(torch.tensor(arrays[f"x_{part}"]).float(), torch.tensor(arrays[f"y_{part}"]).long())
         for part in ("train", "test")
     ]
-    header = ["Bytes in all", "Slowest task coded, s", "Decoded, s", "Test set scored, s"]
+    header = ["Bytes in all", "Slowest task coded, s", "Read from a file, s", "Test set scored, s"]
     print(table(header, (row(budget, *parts) for budget in ("15KB", "80KB", "400KB", "4MB"))))

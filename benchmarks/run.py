@@ -6,6 +6,7 @@ import agreement
 import commands
 import pretrained
 import training
+import waiting
 
 SECTIONS = {
     each.__name__: each
@@ -13,6 +14,10 @@ SECTIONS = {
         training.headline,
         training.methods,
         training.factors,
+        training.deep,
+        waiting.column,
+        waiting.interfaces,
+        waiting.planning,
         commands.cores,
         commands.generators,
         commands.everyday,
@@ -37,8 +42,10 @@ if __name__ == "__main__":
     parser.add_argument(
         "--script", help="another plain A-GEM loop to time, which prints its `seconds` as JSON"
     )
-    parser.add_argument("--photos", help="a folder of photographs by class, for `extraction`")
-    parser.add_argument("--features", help="an .npz of CIFAR-100's features, for `ranpac`")
+    parser.add_argument(
+        "--photos", help="a folder of photographs by class, for `extraction` and `interfaces`"
+    )
+    parser.add_argument("--features", help="an .npz of CIFAR-100's features, for `ranpac` and `interfaces`")
     options = parser.parse_args()
     for name in options.sections or SECTIONS:
         print(f"### {name}\n")

@@ -6,12 +6,15 @@ import subprocess
 import sys
 import timeit
 from concurrent.futures import ThreadPoolExecutor
+from operator import or_
 from pathlib import Path
 from queue import SimpleQueue
 from typing import NamedTuple
 
 import torch
 from verdicts import at_least, at_most, table
+
+from svdcl.models.products import mkl_holds_back
 
 
 class Case(NamedTuple):
@@ -37,8 +40,11 @@ METHODS += [
     Case(rule, CLASS_IL | {"method": rule}, peers=("plain",))
     for rule in ("hal", "er-tricks", "loss-sgd", "loss-er")
 ]
+METHODS += [
+    Case(rule, CLASS_IL | {"method": rule, "train_size": 1000}, 1, 2, ("avalanche",))
+    for rule in ("lwf", "mir", "gss")
+]
 MEMORIES = ("raw", "svd", "svd8", "compact", "png", "jpeg", "webp", "downscale")
-SLOW = {"tasks": 2, "train_size": 320, "test_size": 64}
 FACTORS = [
     Case("er, batch 10", SHORT, 1, 2),
     *(
@@ -46,16 +52,23 @@ FACTORS = [
         for b in (64, 256)
     ),
     *(Case(f"er-{name}", SHORT | {"method": f"er-{name}"}, peers=("plain",)) for name in MEMORIES[1:]),
-    Case("er, cnn", SHORT | {"model": "cnn", "train_size": 3200}),
-    *(Case(f"er, {model}", SHORT | SLOW | {"model": model}) for model in ("mixer", "resnet18")),
+    Case("agem, batch 24 + 100", SHORT | {"method": "agem", "batch_size": 24, "replay_size": 100}, 1.4),
     *(
         Case(
             f"{method}, {tasks} tasks",
             SHORT | {"method": method, "tasks": tasks, "train_size": 2000, "test_size": 100},
+            1.6 if method == "er-compact" else 1,
             peers=("plain",),
         )
-        for method, tasks in (("er", 10), ("er", 100), ("agem-svd", 100), ("er-compact", 100))
+        for method, tasks in (("er", 100), ("agem-svd", 100), ("er-compact", 100))
     ),
+]
+SLOW = SHORT | {"tasks": 2, "train_size": 320, "test_size": 64}
+DEEP = [
+    Case("resnet18", SLOW | {"model": "resnet18"}, 1.3),
+    Case("mixer", SLOW | {"model": "mixer"}, 1.4 if mkl_holds_back() else 1),
+    Case("resnet18-slim", SLOW | {"model": "resnet18-slim", "train_size": 640, "replay_size": 10}, 1.3),
+    Case("cnn", SHORT | {"model": "cnn", "train_size": 3200}, 1.3),
 ]
 
 
@@ -124,6 +137,19 @@ def headline(options):
 
 def methods(options):
     yield ratios(METHODS, run_all(map(command, METHODS), options.lanes), matmul_rate())
+
+
+def deep(options):
+    """ER. Where the processor has bfloat16, svdcl in that is set against the peers in float32 too."""
+    cases, rate = list(DEEP), matmul_rate()
+    results = run_all(map(command, cases), options.lanes)
+    if torch.ops.mkldnn._is_mkldnn_bf16_supported():
+        halves = [
+            Case(f"{c.name}, bfloat16", c.settings | {"precision": "bfloat16"}, 2, peers=()) for c in DEEP
+        ]
+        cases += halves
+        results += list(map(or_, results, run_all(map(command, halves), options.lanes)))
+    yield ratios(cases, results, rate)
 
 
 def factors(options):

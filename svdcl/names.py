@@ -2,10 +2,12 @@
 
 import difflib
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 
 from svdcl.errors import InputError
 
 
+@lru_cache(1024)
 def fold(name: str) -> str:
     return name.strip().casefold().replace("-", "").replace("_", "")
 

@@ -50,7 +50,8 @@ def test_slda(tasks):
 
 
 @SPLITS
-def test_fecam(tasks):
+def test_fecam(tasks, monkeypatch):
+    monkeypatch.setattr("svdcl.learners.closed_form.fecam.BAND", 4)
     x, probes = (each / np.linalg.norm(each, axis=1, keepdims=True) for each in (X.astype(float), PROBES))
     scores, size, _ = learnt("fecam", tasks)
     for label, centre in enumerate(means(x)):

@@ -8,6 +8,9 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from conftest import blobs
+from miniatures import shrink_backbones, shrink_data
+from PIL import Image
 
 import svdcl as api
 from svdcl import limits, records
@@ -22,15 +25,59 @@ def blocks(page, language):
     return re.findall(rf"```{language}\n(.*?)```", (DOCS / page).read_text(), re.S)
 
 
+def follow(page, svdcl, small):
+    """Run a page's svdcl commands, each `run` with the `small` flags. Returns what each printed."""
+    text = "".join(blocks(page, "(?:sh|console)")).replace("\\\n", "")
+    printed = []
+    for line in re.findall(r"(?:^|\$ |&& )svdcl ((?:(?!&&).)*)", text, re.M):
+        command, _, target = line.partition(" > ")
+        words = shlex.split(command, comments=True)
+        if "lamers-table1" in words:  # test_suites runs it
+            words.append("--dry-run")
+        words += ["--width", 20] * ("ranpac" in words)
+        printed.append(svdcl(*words, *small * (words[0] == "run")).out)
+        if target:
+            Path(target).write_text(printed[-1])
+    return printed
+
+
+PAGES = [ROOT / "README.md", *sorted(DOCS.rglob("*.md"))]
+# The paper's guide has a test of its own, and test_processes starts a cluster.
+WITH_COMMANDS = [
+    page
+    for page in PAGES
+    if re.search(r"^(\$ )?svdcl \w+.* --", page.read_text(), re.M) and page.stem not in ("paper", "clusters")
+]
+
+
+@pytest.mark.parametrize("page", WITH_COMMANDS, ids=lambda page: page.stem)
+def test_a_pages_commands_run(page, svdcl, monkeypatch):
+    shrink_data(monkeypatch, "mnist")
+    if "timm:" in "".join(blocks(page, "sh")):
+        shrink_backbones(monkeypatch)
+    shutil.copytree(DOCS / "examples", ".", dirs_exist_ok=True)
+    for number, (image, label) in enumerate(zip(*blobs(80, classes=4), strict=True)):
+        for folder in (Path("photos", str(label)), Path("my-images", str(label))):
+            folder.mkdir(parents=True, exist_ok=True)
+            Image.fromarray(image).save(folder / f"{number}.png")
+    Path("suite.yaml").write_text("method: er")
+    Path("grid.yaml").write_text("{method: er, lr: [0.01, 0.1]}")
+    small = ["--train-size", 40, "--test-size", 20, "--seeds", 2, "--jobs", 1, "--device", "cpu"]
+    for out in {"compare": ["results"], "README": ["old", "new"]}.get(page.stem, ()):
+        svdcl("run", "--split", "class-il", "--method", "er", "--method", "er-ace", "--out", out, *small)
+    assert any(follow(page, svdcl, small))
+
+
+def test_the_python_pages_programs_run():
+    for program in blocks("reference/python.md", "python"):
+        exec(program, scope := {})
+    assert scope["replay"].tasks == 2 and len(records.read(Path("results")).records) == 4
+
+
 def test_the_guide_goes_from_a_plugin_to_a_compiled_table_and_two_figures(svdcl):
     shutil.copytree(DOCS / "examples", ".", dirs_exist_ok=True)
     small = ["--dataset", "fashion-mini", "--train-size", 100, "--test-size", 50, "--hidden", 16, "--jobs", 1]
-    for line in "".join(blocks("guides/paper.md", "sh")).splitlines():
-        command, _, target = line.partition(" > ")
-        words = shlex.split(command)[1:]
-        printed = svdcl(*words, *small * (words[0] == "run")).out
-        if target:
-            Path(target).write_text(printed)
+    follow("guides/paper.md", svdcl, small)
     final = records.read(Path("final.jsonl.gz")).records
     assert len(final) == 3 * 2 * 5 and len({str(record.task_classes) for record in final}) == 5
     assert all(

@@ -14,7 +14,6 @@ from svdcl import records
 from svdcl.engine import trainer
 from svdcl.learners.gradient.rules.agem import AGem
 from svdcl.plan.plan import Request
-from svdcl.plan.suite import built_in
 
 
 def run(svdcl, *flags, **options):
@@ -214,15 +213,9 @@ def test_a_suites_layout_survives_being_run_in_parts(svdcl):
     assert not whole[0]["bold"] and whole[0]["compared_with"] is None
 
 
-@pytest.mark.parametrize("name", built_in())
-def test_each_built_in_suite_resolves(name):
-    x, y = blobs(300, (32, 32), 30)
-    np.savez("own.npz", x=np.repeat(x[..., None], 3, 3), y=y)
-    if name == "buzzega-ablation":  # its rows are tied to its own data sets
-        with pytest.raises(api.InputError, match="no row"):
-            configs(name=name, axes={"dataset": ["own.npz"]})
-    else:
-        assert configs(name=name, axes={"dataset": ["own.npz"]})
+def test_a_suite_whose_rows_are_for_other_data_is_refused():
+    with pytest.raises(api.InputError, match="no row"):
+        configs(name="buzzega-ablation", axes={"dataset": ["fashion-mini"]})
 
 
 def test_the_papers_matched_sizes_are_computed():

@@ -130,9 +130,9 @@ class _MixerBlock(nn.Module):
 
 
 @model(batch_size=32, lr=0.03)
-def mixer(shape: Shape, classes: int) -> nn.Module:
+def mixer(shape: Shape, classes: int, depth: int = 8, width: int = 256) -> nn.Module:
     """MLP-Mixer with 4 x 4 patches, depth 8 and width 256."""
-    side, depth, width = 4, 8, 256
+    side = 4
     patches = math.ceil(shape[1] / side) * math.ceil(shape[2] / side)
     embedding = [_Patches(side), nn.Linear(shape[0] * side**2, width)]
     blocks = [_MixerBlock(patches, width) for _ in range(depth)]

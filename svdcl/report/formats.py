@@ -7,6 +7,7 @@ import re
 import sys
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain, starmap, zip_longest
 from typing import Any
 
 from svdcl.report.latex import as_latex
@@ -54,31 +55,37 @@ def as_csv(rows: Sequence[dict[str, Any]]) -> str:
 
 
 def as_terminal(table: Table) -> str:
-    from rich import box
+    """Padded here, since rich's own tables take a second for each thousand rows.
+
+    Too wide a table is left for the terminal to wrap: cutting it would lose digits.
+    """
+    from rich.cells import cell_len
     from rich.console import Console
-    from rich.table import Table as Grid
+    from rich.style import Style
     from rich.text import Text as Plain
 
     console = Console(file=sys.stdout)
-    mark = not console.is_terminal  # a pipe cannot show bold
-    grid = Grid(box=box.HORIZONTALS, show_edge=False, pad_edge=False)
-    for place, heading in enumerate(table.header):
-        grid.add_column(Plain(heading), justify="left" if place < table.left_aligned else "right")
-    for section in table.sections:
-        for row in section:
-            grid.add_row(
-                *(Plain.assemble(("*" * (mark and c.bold) + c.text, "bold" * c.bold), c.aside) for c in row)
-            )
-        grid.add_section()
-    with console.capture() as capture:
-        console.print(
-            Plain(table.caption.replace("Bold: the best", "*: the best") if mark else table.caption)
-        )
-    # Too wide a table is left for the terminal to wrap, since cutting it would lose digits.
-    console.width = 10_000
-    with console.capture() as body:
-        console.print(grid)
-    return "\n".join(line.rstrip() for line in f"{body.get()}\n{capture.get()}".splitlines())
+    mark = not console.is_terminal or console.is_dumb_terminal  # a pipe cannot show bold
+    headings = [heading.split("\n")[::-1] for heading in table.header]
+    head = [[Text(part, not mark) for part in line] for line in zip_longest(*headings, fillvalue="")][::-1]
+    sections = [head, *filter(None, table.sections)]
+
+    def size(cell: Text) -> int:
+        return cell_len(cell.text + cell.aside) + (mark and cell.bold)
+
+    def entry(place: int, cell: Text) -> str:
+        text = cell.text if not cell.bold else f"*{cell.text}" if mark else Style(bold=True).render(cell.text)
+        room = " " * (widths[place] - size(cell))
+        return text + cell.aside + room if place < table.left_aligned else room + text + cell.aside
+
+    widths = [max(map(size, column)) for column in zip(*chain(*sections), strict=True)]
+    rule = ("-" if console.options.ascii_only else "─") * (sum(widths) + 3 * (len(widths) - 1))
+    grid = f"\n{rule}\n".join(
+        "\n".join("   ".join(starmap(entry, enumerate(row))) for row in rows) for rows in sections
+    )
+    caption = Plain(table.caption.replace("Bold: the best", "*: the best") if mark else table.caption)
+    lines = [*grid.split("\n"), "", *(line.plain for line in caption.wrap(console, console.width))]
+    return "\n".join(map(str.rstrip, lines))
 
 
 def escape_markdown(text: str) -> str:

@@ -1,5 +1,6 @@
 """A rough time for runs not yet done, from timing a few steps of each network here."""
 
+import math
 import time
 from collections.abc import Callable, Sequence
 from functools import cache
@@ -27,8 +28,9 @@ def estimate_seconds(jobs: Sequence[Job], device: torch.device, cores: int) -> f
             continue
         shape = Protocol(hidden=protocol.hidden, precision=protocol.precision)
         rows = protocol.batch_size + cell.replayed
-        step, inference = _time_network(cell.model.code, cell.layout, shape, rows, device)
-        steps = protocol.epochs * cell.train_examples / protocol.batch_size
+        timed = round(2 ** (round(2 * math.log2(rows)) / 2))  # a grid of sizes shares a few timings
+        step, inference = _time_network(cell.model.code, cell.layout, shape, timed, device)
+        steps = protocol.epochs * cell.train_examples / protocol.batch_size * rows / timed
         scored = cell.test_examples * (2 + protocol.epochs * (cell.layout.tasks + 1) / 2)
         seconds.append(OVERHEAD * (steps * step + scored * inference))
     return max([sum(seconds) / (cores if device.type == "cpu" else 1), *seconds])

@@ -9,6 +9,8 @@ from svdcl.learners.base import Learner
 from svdcl.learners.moments import MomentOptions, absorb, check_room, lower, triangle, vectors
 from svdcl.models.products import product
 
+BAND = 256  # rows; each leaves out the zeros to its right, which are nearly half of the work
+
 
 class FeCam(Learner[MomentOptions]):
     """FeCAM: the least Mahalanobis distance, under each class's own shrunk correlations."""
@@ -41,21 +43,23 @@ class FeCam(Learner[MomentOptions]):
             self.scatters[label] = triangle(rows.T @ rows + before, self.options.dtype)
 
     @cached_property
-    def whiteners(self) -> dict[int, Tensor]:
-        """For each class, W (F, F) such that ‖W(x − mean)‖² is the distance."""
+    def whiteners(self) -> dict[int, list[Tensor]]:
+        """For each class, the bands of a triangular W (F, F) such that ‖W(x − mean)‖² is the distance."""
         return {label: _whitener(lower(scatter)) for label, scatter in self.scatters.items()}
 
     def predict(self, x: Tensor) -> Tensor:
         x = normalize(vectors(x))
         scores = x.new_full((len(x), self.layout.classes), -torch.inf)
-        for label, whitener in self.whiteners.items():
-            scores[:, label] = -product(x - self.means[label], whitener).square_().sum(1)
+        for label, bands in self.whiteners.items():
+            mean = self.means[label]
+            parts = (product(x[:, : band.shape[1]] - mean[: band.shape[1]], band) for band in bands)
+            scores[:, label] = -sum(part.square_().sum(1) for part in parts)
         return scores
 
 
-def _whitener(scatter: Tensor) -> Tensor:
+def _whitener(scatter: Tensor) -> list[Tensor]:
     scatter.diagonal().add_(scatter.diagonal().mean().clamp(min=1e-30))  # a lone example has no spread
     deviations = scatter.diagonal().sqrt()
     root = torch.linalg.cholesky(scatter / deviations / deviations[:, None])
-    whitener: Tensor = torch.linalg.solve_triangular(root, torch.eye(len(root)).to(root), upper=False)
-    return whitener.contiguous()
+    whitener = torch.linalg.solve_triangular(root, torch.eye(len(root)).to(root), upper=False)
+    return [whitener[at : at + BAND, : at + BAND].contiguous() for at in range(0, len(root), BAND)]
