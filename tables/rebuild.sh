@@ -2,7 +2,7 @@
 # Rebuild the tables and figures here from their records. From the project's root:
 #   tables/rebuild.sh [NAME ...]           render only
 #   tables/rebuild.sh --run [NAME ...]     first do the runs, in results/NAME, and keep their records
-# The runs look in SVDCL_DATA_DIR for the data that README.md lists.
+# The runs look in SVDCL_DATA_DIR for the data that make_data.py makes.
 set -euo pipefail
 train=false
 if [[ ${1:-} == --run ]]; then train=true && shift; fi
@@ -37,6 +37,7 @@ show() {
 cifar=(--dataset "$data/cifar10-subset.npz")
 svhn=(--dataset "$data/svhn-subset.npz")
 vit=(--dataset "$data/cifar100-vitb.npz" --split class-il --class-order per-seed)
+cnn=(--config "$suites/lamers-reduced.yaml" --model cnn --split={rotation,class} --train-size 2000 --test-size 400)
 resnet=(--backbone timm:resnet18.a1_in1k)
 caltech=(--dataset "$data/caltech101" --split class-il --class-order per-seed "${resnet[@]}")
 pacs=(--dataset "$data/pacs" --split domains --backbone timm:vit_small_patch14_dinov2.lvd142m --image-size 112)
@@ -47,8 +48,15 @@ show lamers/table1.tex --format latex
 show lamers/table1-details.md --details
 runs main-job-cpu --dataset mnist --method agem-svd --method agem:buffer=matched --device cpu
 show lamers/main-job.md --plot tables/lamers/main-job.png
-runs notmnist-epochs --config $suites/notmnist-epochs.yaml
-show lamers/notmnist-epochs.md --published
+runs notmnist-gap --config $suites/notmnist-gap.yaml
+show lamers/notmnist-gap.md
+runs lamers-cnn "${cnn[@]}" --dataset={fashion-mnist,mnist,"$data/cifar10-images"}
+show lamers/cnn.md
+runs lamers-rank80 "${cnn[@]}" --dataset "$data/cifar10-images" --rank 80 --method={agem,er}{:buffer=matched,-svd}
+show lamers/cnn-rank80.md
+runs lamers-deep --config $suites/lamers-reduced.yaml --dataset fashion-mnist --split class --model={mixer,resnet18} \
+    --tasks 5 --train-size 320 --test-size 100 --batch-size 16 --replay-size 16
+show lamers/deep.md
 
 runs buzzega-fashion --config buzzega-fashion
 show buzzega/fashion.md --published
@@ -59,11 +67,8 @@ runs buzzega-regularisers --config buzzega-regularisers
 show buzzega/regularisers.md --published
 runs class-il-generators --config class-il-generators
 show buzzega/generators.md
-runs tricks-cifar10-subset --config $suites/tricks-cifar10-subset.yaml "${cifar[@]}"
-show buzzega/tricks-cifar10-subset.md --against ER
-runs buzzega-cifar10 --config buzzega-cifar10 --dataset "$data/cifar10-images" \
-    --method er:buffer-total=200 --method er-tricks:buffer-total=200 --seeds 1 --precision bfloat16
-show buzzega/cifar10.md
+runs ablation-cifar10-subset --config $suites/ablation-cifar10-subset.yaml "${cifar[@]}"
+show buzzega/ablation-cifar10-subset.md --percent
 runs derpp-mnist --config derpp-mnist
 show buzzega/derpp-mnist.md --published
 runs online-cifar10 --config online-cifar10 --dataset "$data/cifar10-images"

@@ -5,7 +5,7 @@ hidden: 256,256
 init: xavier
 normalize: none
 validation: 0.1
-seeds: 2
+seeds: 3
 elrd-ratio: 20
 method:
   - {method: "oewc:tricks=cbic", lr: [0.003, 0.01, 0.03], strength: [90, 900]}

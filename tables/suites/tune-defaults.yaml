@@ -1,7 +1,7 @@
 title: The default protocol against its neighbours, on held-out training data
 dataset: [mnist, fashion-mnist]
 validation: 0.1
-seeds: 2
+seeds: 3
 method:
   - {method: agem-svd, group: A-GEM}
   - {method: "agem-svd:lr=0.003", group: A-GEM}
