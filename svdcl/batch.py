@@ -56,6 +56,14 @@ def class_turns(labels: Tensor) -> Tensor:
     return place_in_class.argsort(stable=True)
 
 
+def in_rows(x: Tensor) -> Tensor:
+    """With the strides of a new tensor, on which a user's `view` after a convolution depends.
+
+    `contiguous` would pass grey images whose strides say channels last, and a convolution goes by those.
+    """
+    return x if x.ndim < 4 else x.reshape(-1).view(x.shape)
+
+
 def as_float(x: Tensor) -> Tensor:
     return x.float().div_(255) if x.dtype == torch.uint8 else x
 

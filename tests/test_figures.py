@@ -1,6 +1,7 @@
 """Figures for a paper: fonts, styles, legends and heat maps."""
 
 import json
+import re
 from pathlib import Path
 
 import numpy as np
@@ -110,3 +111,13 @@ def test_confusions_are_refused_without_whole_predictions(svdcl):
     assert "damaged" in refusal()
     Path("results", SAVED.format(0)).unlink()
     assert "missing" in refusal() and not list(Path().glob("*.png"))
+
+
+@pytest.mark.filterwarnings("error:Glyph")
+def test_a_label_is_drawn_in_any_font_that_has_it(svdcl):
+    write("er \N{SCRIPT SMALL G}", GOOD)  # in a font that comes with matplotlib, though not in its default
+    assert "boxes" not in svdcl("compare", "--plot", "a.pdf").err
+    fonts = set(re.findall(rb"/BaseFont /(?:\w+\+)?(\S+)", Path("a.pdf").read_bytes()))
+    assert len(fonts) == 2 and b"LastResort" not in b"".join(fonts)
+    write("agem \U0002fffd", GOOD)  # not assigned
+    assert svdcl("compare", "--plot", "a.png").err.count("boxes") == 1

@@ -136,3 +136,13 @@ def test_the_squared_errors_slope_matches_autograd():
 def test_resnet18_has_the_usual_size_and_the_mixer_takes_any_image():
     assert sum(parameter.numel() for parameter in resnet18((3, 32, 32), 10).parameters()) == 11_173_962
     assert mixer((3, 10, 7), 5)(torch.zeros(2, 3, 10, 7)).shape == (2, 5)
+
+
+@pytest.mark.filterwarnings("ignore:.*weight_norm")
+@pytest.mark.parametrize("wrap", [torch.nn.utils.weight_norm, torch.nn.utils.spectral_norm])
+def test_a_snapshot_copies_a_layer_whose_weight_is_computed(wrap):
+    net, batch = Network(wrap(torch.nn.Linear(3, 2))), Batch(torch.randn(4, 3), torch.tensor([0, 1, 0, 1]))
+    net.rate, gradient = 1.0, net.gradient(batch)
+    teacher, before = net.snapshot(), net.logits(batch.x)
+    net.descend(gradient)
+    assert torch.equal(teacher(batch.x), before) and not torch.equal(net.logits(batch.x), before)

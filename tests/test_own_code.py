@@ -4,8 +4,9 @@ import re
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
-from conftest import SMALL_FLAGS
+from conftest import SMALL_FLAGS, blobs
 
 DOCS = Path(__file__).parents[1] / "docs"
 PLUGINS = ["--plugin", "my_rule.py", "--plugin", "my_memory.py"]
@@ -85,3 +86,54 @@ def test_the_python_examples_run(example):
     names = {}
     exec(example, names)
     assert len(names["table"]) == 2 if "table" in names else names["replay"].tasks == 2
+
+
+VIEWING = """import torch, svdcl
+from torch import nn
+class Features(nn.Conv2d):
+    def __init__(self, shape):
+        super().__init__(shape[0], 2, 7, 7)
+    def forward(self, x):
+        return super().forward(x).view(len(x), -1)
+def model(shape, classes):
+    return nn.Sequential(Features(shape), nn.Linear(32, classes))
+def backbone(shape):
+    return Features(shape)
+class Viewing(svdcl.Learner):
+    name = "viewing"
+    def learn(self, data, task):
+        self.predict(data.x)
+    def predict(self, x):
+        return Features(x.shape[1:])(svdcl.as_float(x))[:, : self.layout.classes]
+"""
+
+
+@pytest.mark.parametrize("dataset", ["fashion-mini", "colour.npz"])
+def test_a_users_network_may_view_what_a_convolution_gives(svdcl, dataset):
+    Path("viewing.py").write_text(VIEWING)
+    x, y = blobs(60, (28, 28, 3), 2)
+    np.savez("colour.npz", x=x, y=y)
+    flags = [
+        "run",
+        *SMALL_FLAGS,
+        "--dataset",
+        dataset,
+        "--seeds",
+        1,
+        "--plugin",
+        "viewing.py",
+        "--format",
+        "json",
+    ]
+    trained = [
+        "--model",
+        "viewing.py:model",
+        "--augment",
+        "crop-flip",
+        "--method",
+        "er-jpeg",
+        "--method",
+        "viewing",
+    ]
+    table = svdcl(*flags, *trained).json() + svdcl(*flags, "--backbone", "viewing.py:backbone").json()
+    assert [cell["seeds"] for cell in table] == [[0]] * 3

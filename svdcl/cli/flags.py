@@ -21,7 +21,8 @@ ImageSize = Annotated[
     str | None, option("Resize images, as in 32 or 48x64 (height x width).", metavar="SIZE")
 ]
 Plugins = Annotated[
-    list[Path] | None, option("A Python file of rules and memories; repeatable.", "--plugin", metavar="FILE")
+    list[Path] | None,
+    option("A Python file of rules, learners and memories; repeatable.", "--plugin", metavar="FILE"),
 ]
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 
-from svdcl.batch import Batch
+from svdcl.batch import Batch, in_rows
 from svdcl.data.dataset import Dataset, Part
 from svdcl.data.holdout import held_out, scrambled
 from svdcl.data.splits import Task, flat_features, layout_of, make_tasks
@@ -115,7 +115,7 @@ class Stream:
 
     def _inputs(self, part: Part, rows: Rows, angle: float = 0) -> torch.Tensor:
         view = self.dataset.view
-        return torch.from_numpy(view.read(part.x[rows], angle) if view else part.x[rows])
+        return in_rows(torch.from_numpy(view.read(part.x[rows], angle) if view else part.x[rows]))
 
     def _build(self, task: Task, part: Part, rows: Rows, shared: bool = False) -> Batch:
         """Tasks that only transform the same inputs may keep one `shared` copy of them on the device."""

@@ -7,6 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import affine_grid, embedding_bag, grid_sample, pad
 
+from svdcl.batch import in_rows
+
 CROP_PADDING = 4
 LEAST_AREA, WIDEST = 0.5, 4 / 3  # of a resized crop
 
@@ -94,4 +96,4 @@ class Scaler:
 
     def __call__(self, x: Tensor) -> Tensor:
         scaled = x.float().mul_(self.byte_gain) if x.dtype == torch.uint8 else x * self.gain
-        return scaled.add_(self.offset)
+        return in_rows(scaled.add_(self.offset))

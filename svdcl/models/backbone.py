@@ -5,6 +5,7 @@ import torch
 from torch import nn
 from torch.nn.utils import fuse_conv_bn_eval
 
+from svdcl.batch import in_rows
 from svdcl.data.dataset import Array
 from svdcl.errors import InputError
 from svdcl.models.pretrained import Pretrained
@@ -30,7 +31,7 @@ class Backbone:
 
     def __call__(self, images: Array) -> Array:
         """Features (N, F) of unscaled inputs (N, ...)."""
-        x = torch.from_numpy(images).to(self._device)
+        x = in_rows(torch.from_numpy(images).to(self._device))
         with (
             torch.inference_mode(),
             torch.autocast(self._device.type, self._dtype, self._dtype != torch.float32),

@@ -197,7 +197,12 @@ class Network:
         self._mend()
         twin, values = copy.copy(self), self._vector.values
         # The weights are copied once, as one vector, and not again with the module.
-        memo = {id(each): nn.Parameter(each.data, each.requires_grad) for each in self._vector.parameters}
+        memo: dict[int, Tensor] = {
+            id(each): nn.Parameter(each.data, each.requires_grad) for each in self._vector.parameters
+        }
+        # `weight_norm` and its like leave a computed weight on the layer, which torch refuses to copy.
+        held = (value for part in self._vector.module.modules() for value in vars(part).values())
+        memo |= {id(each): each.detach().clone() for each in held if getattr(each, "grad_fn", None)}
         twin._vector, twin._left_in_eval = copy.deepcopy(
             (self._vector, self._left_in_eval), memo | {id(values): values.data}
         )

@@ -1,8 +1,9 @@
 """What all figures share: their type, their grid of panels, their legend and their file."""
 
 import textwrap
-from collections.abc import Mapping, Sequence
-from contextlib import AbstractContextManager
+import warnings
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, LogLocator, NullFormatter
 
 from svdcl.files import Output, atomic
+from svdcl.report.fonts import add_fallbacks
 
 _STYLE: Any = {
     "text.parse_math": False,  # users' text stays text
@@ -32,8 +34,11 @@ _LABEL_CHARACTERS = 70
 _MARGIN = 0.15  # inches
 
 
-def styled() -> AbstractContextManager[None]:
-    return matplotlib.rc_context(_STYLE)
+@contextmanager
+def styled() -> Iterator[None]:
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # `save` mends those, or says so once
+        yield
 
 
 def make_panels(
@@ -81,6 +86,7 @@ def label_log_axis(axis: Axis, unit: str) -> None:
 
 
 def save(figure: Figure, path: Path, kind: Output) -> None:
+    add_fallbacks(figure)
     with atomic(path) as scratch:
         style = path.suffix.lower().lstrip(".")
         figure.savefig(scratch, format=style, dpi=200, metadata={"Creator": kind.mark})

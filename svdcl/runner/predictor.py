@@ -8,7 +8,7 @@ import torch
 from PIL.Image import Image
 from torch import Tensor, nn
 
-from svdcl.batch import Layout
+from svdcl.batch import Layout, in_rows
 from svdcl.data.photos import Framing
 from svdcl.data.pixels import planes
 from svdcl.errors import InputError
@@ -36,7 +36,7 @@ class Predictor(nn.Module):
         """Also takes a list of inputs or Pillow images; for a pretrained network, of any sizes."""
         several = isinstance(x, list | tuple)
         batches = [_tensor(each)[None] for each in x] if several else [_tensor(x)]
-        scores = self._scores(torch.cat([self._framed(batch) for batch in batches]))
+        scores = self._scores(in_rows(torch.cat([self._framed(batch) for batch in batches])))
         ordered = scores.new_full((len(scores), len(self.classes)), -torch.inf)
         return ordered.index_copy(1, self._places.to(scores.device), scores)
 

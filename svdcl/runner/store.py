@@ -73,7 +73,8 @@ class Store:
         )
         failure = folder / f"seed-{run.seed}.failed.json"
         if record.error:
-            log.error("%s, seed %d, failed: %s", record.method, record.seed, record.error)
+            place = ", ".join(str(record.config[key]) for key in ("dataset", "split", "model"))
+            log.error("%s, seed %d, failed: %s [%s]", record.method, record.seed, record.error, place)
             records.write(failure, record)
             return
         stem = f"seed-{run.seed}" + f"-{digest(sorted(record.used.items()))[:8]}" * bool(record.used)
