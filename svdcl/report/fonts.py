@@ -12,7 +12,8 @@ from svdcl.errors import log
 def add_fallbacks(figure: Figure) -> None:
     texts = figure.findobj(Text)
     wanted = {character for text in texts for character in text.get_text() if not character.isascii()}
-    missing, families = _lacked_by(font_manager.findfont(font_manager.FontProperties()), wanted), []
+    missing = _lacked_by(font_manager.findfont(font_manager.FontProperties()), wanted)
+    families: list[str] = []
     for font in sorted(font_manager.fontManager.ttflist, key=lambda font: font.name) if missing else ():
         # The last resort has a box for everything.
         if (font.weight, font.style) == (400, "normal") and not font.name.startswith("Last Resort"):
