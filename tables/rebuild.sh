@@ -52,7 +52,7 @@ runs notmnist-gap --config $suites/notmnist-gap.yaml
 show lamers/notmnist-gap.md
 runs lamers-cnn "${cnn[@]}" --dataset={fashion-mnist,mnist,"$data/cifar10-images"}
 show lamers/cnn.md
-runs lamers-rank80 "${cnn[@]}" --dataset "$data/cifar10-images" --rank 80 --method={agem,er}{:buffer=matched,-svd}
+runs lamers-rank80 "${cnn[@]}" --dataset "$data/cifar10-images" --rank 80
 show lamers/cnn-rank80.md
 runs lamers-deep --config $suites/lamers-reduced.yaml --dataset fashion-mnist --split class --model={mixer,resnet18} \
     --tasks 5 --train-size 320 --test-size 100 --batch-size 16 --replay-size 16
