@@ -1,5 +1,5 @@
 title: The default protocol against its neighbours, on held-out training data
-dataset: [mnist, fashion-mnist]
+dataset: mnist
 validation: 0.1
 seeds: 3
 method:
