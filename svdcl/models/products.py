@@ -27,7 +27,7 @@ def mkl_holds_back() -> bool:
 
 
 def suits_winograd() -> bool:
-    """With AVX-512 the direct convolution is twice as quick, and the transforms are not."""
+    """Only where its gain has been measured: AVX-512 would speed the direct convolution up the more."""
     return bool(torch.backends.cpu.get_cpu_capability() == "AVX2")
 
 
